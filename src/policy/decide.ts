@@ -1,0 +1,115 @@
+// Whose entries may be used, and what should become of one. Pure.
+
+import {
+  type CarveOut,
+  decideMode,
+  followsUmask,
+  GROUP_AND_OTHER,
+  isDirectoryKind,
+  leftBy,
+  type Rule,
+  SETGID,
+  STICKY,
+  WORLD_WRITE,
+} from './mode.js'
+import type { Owner } from './policy.js'
+
+/** The part of a stat that decisions read. */
+export interface Facts {
+  readonly mode: number
+  readonly uid: number
+  readonly gid: number
+}
+
+/** Why an entry does not have the mode or owner that the default policy would give it. */
+export type Reason = CarveOut | 'foreign-owner' | 'volume' | 'chmod-failed' | 'chown-failed' | 'unsupported-platform'
+
+/** The mode that an entry should have and, where they matter, its uid and gid. */
+export interface Plan extends Owner {
+  readonly mode: number
+  readonly reason?: Reason
+}
+
+/** `write` puts data into the entry itself; `replace` only takes over its name. */
+export type Use = 'read' | 'reconcile' | 'write' | 'replace'
+
+type Who = Pick<Rule, 'policy' | 'caller'>
+
+export const permissions = (entry: Facts): number => entry.mode & 0o7777
+
+export const isForeign = ({ policy, caller }: Who, { uid }: Facts): boolean =>
+  uid !== caller && uid !== 0 && uid !== policy.owner?.uid
+
+/** Whether another account's entry may be used all the same. */
+export function toleratesForeign({ policy, secret }: Rule, use: Use, parent: Facts): boolean {
+  // Anyone can put a name in a sticky directory first, so an owner there says nothing about a share.
+  return (policy.managed || policy.container) && !(parent.mode & STICKY) && !(secret && use === 'write')
+}
+
+/** A link is safe if its maker could gain nothing by pointing it there. */
+export const mayFollow = (caller: number, link: Facts, target: Facts | undefined): boolean =>
+  link.uid === 0 || link.uid === caller || link.uid === target?.uid
+
+/** Whether any account at all could have put this entry there. */
+export const isPlanted = (who: Who, entry: Facts, parent: Facts): boolean =>
+  isForeign(who, entry) && (parent.mode & WORLD_WRITE) !== 0
+
+/** A root-owned directory that others may write was made for some other account, as a Kubernetes volume is. */
+export const isVolume = ({ policy }: Who, home: Facts): boolean =>
+  home.uid === 0 && (home.mode & 0o022) !== 0 && policy.owner?.uid === undefined
+
+/** Whether root works on behalf of an ordinary account. */
+export const actsForOwner = ({ policy, caller }: Who): boolean => caller === 0 && Boolean(policy.owner?.uid)
+
+/** Whether that account has an access bit (4 read, 2 write) on the entry, or could give itself one. */
+export function ownerCould({ policy }: Who, entry: Facts, bit: number): boolean {
+  if (entry.uid === policy.owner?.uid) return true
+  return (entry.mode & (entry.gid === policy.owner?.gid ? bit << 3 : bit)) !== 0
+}
+
+/** Whether the group's access differs from everyone else's, so that it matters which group it is. */
+export const groupMatters = (mode: number): boolean => ((mode >> 3) & 7) !== (mode & 7)
+
+export const changesOwner = (entry: Facts, { uid = entry.uid, gid = entry.gid }: Owner): boolean =>
+  uid !== entry.uid || gid !== entry.gid
+
+export const changes = (entry: Facts, plan: Plan): boolean =>
+  plan.mode !== permissions(entry) || changesOwner(entry, plan)
+
+/** Only root can give an entry away, while anyone may try one of their own groups. */
+function plan({ caller }: Who, mode: number, owner: Owner | undefined, reason?: Reason): Plan {
+  return { mode, uid: caller === 0 ? owner?.uid : undefined, gid: owner?.gid, reason }
+}
+
+/** For an entry that we have just made, which the umask or the file system may have given another mode. */
+export function decideCreated(rule: Rule, entry: Facts): Plan {
+  const inherited = isDirectoryKind(rule.kind) ? entry.mode & SETGID : 0
+  return plan(rule, followsUmask(rule) ? permissions(entry) : decideMode(rule) | inherited, rule.policy.owner)
+}
+
+/** For an entry that was there before us. */
+export function decideExisting(rule: Rule, entry: Facts): Plan {
+  const current = permissions(entry)
+  if (isForeign(rule, entry)) return { mode: current, reason: 'foreign-owner' }
+  if (rule.kind === 'home' && isVolume(rule, entry)) return { mode: current, reason: 'volume' }
+  const mode = decideMode(rule, current)
+  const handOver = rule.caller === 0 && entry.uid === 0 && !rule.policy.managed
+  const left = mode === current && mode & GROUP_AND_OTHER ? leftBy(rule) : undefined
+  return plan(rule, mode, handOver ? rule.policy.owner : undefined, left)
+}
+
+/** For a file that takes the place of `old`, which lies in `parent`. */
+export function decideReplacement(rule: Rule, old: Facts, parent: () => Facts): Plan {
+  const { owner } = rule.policy
+  if (rule.secret) {
+    // Root refreshing a service's token must not take it away from the service, unless anyone could have planted it.
+    const inherits =
+      rule.caller === 0 && owner?.uid === undefined && isForeign(rule, old) && !isPlanted(rule, old, parent())
+    return plan(rule, decideMode(rule), inherits ? old : owner)
+  }
+  const { mode, uid = old.uid, gid = old.gid, reason } = decideExisting(rule, old)
+  return plan(rule, mode & 0o777, leftBy(rule) ? { uid, gid } : owner, reason)
+}
+
+/** For a file that takes the place of one that is none of our business. */
+export const keepAsItIs = (who: Who, old: Facts): Plan => plan(who, old.mode & 0o777, old)

@@ -1,0 +1,72 @@
+// The mode table. Pure.
+
+import { hasCarveOut, type Policy } from './policy.js'
+
+export const STICKY = 0o1000
+export const SETGID = 0o2000
+export const GROUP = 0o070
+export const GROUP_AND_OTHER = 0o077
+export const WORLD_WRITE = 0o002
+
+/** A `passage` is a directory that others must cross to reach a deliberate share. */
+export type Kind = 'file' | 'database' | 'dir' | 'passage' | 'home'
+
+/** Everything that a decision depends on, besides the entry itself. */
+export interface Rule {
+  readonly policy: Policy
+  readonly kind: Kind
+  readonly secret: boolean
+  /** The uid that this process acts as. */
+  readonly caller: number
+  /** For a SQLite sidecar: the mode of its database. */
+  readonly ceiling?: number
+  /** The new file will replace another, and stays owner-only until it has that file's group. */
+  readonly replaces?: boolean
+}
+
+export type CarveOut = 'skip-chmod' | 'managed' | 'container'
+
+export const isDirectoryKind = (kind: Kind): boolean => kind !== 'file' && kind !== 'database'
+
+/** Whether a new entry keeps whatever the umask leaves of its creation mode. */
+export function followsUmask({ policy, kind, secret, replaces }: Rule): boolean {
+  return !secret && !replaces && (policy.managed || (policy.container && kind === 'database'))
+}
+
+/** The carve-out under which an existing entry keeps its mode. */
+export function leftBy({ policy, kind, secret }: Rule): CarveOut | undefined {
+  if (policy.skipChmod) return 'skip-chmod'
+  if (secret) return undefined
+  if (policy.managed) return 'managed'
+  return policy.container && !isDirectoryKind(kind) ? 'container' : undefined
+}
+
+/** Whether a mode that won't stick is an outcome rather than an error. */
+export const isExcused = ({ policy, secret }: Rule): boolean => (secret ? policy.skipChmod : hasCarveOut(policy))
+
+/** The group and other bits that the policy means an entry to have. */
+function intendedBits({ policy, kind, secret, ceiling = 0 }: Rule): number {
+  if (policy.managed) return GROUP
+  if (secret) return 0
+  if (kind === 'database') return GROUP
+  return (isDirectoryKind(kind) ? policy.dirMode : ceiling) & GROUP_AND_OTHER
+}
+
+/** The group and other bits of `mode` that nobody asked for. */
+export const excessBits = (rule: Rule, mode: number): number => mode & GROUP_AND_OTHER & ~intendedBits(rule)
+
+/** The mode to create an entry with or, given its `current` permission bits, the mode that it should have. */
+export function decideMode(rule: Rule, current?: number): number {
+  const { policy, kind } = rule
+  const directory = isDirectoryKind(kind)
+  if (current === undefined) {
+    if (rule.secret || rule.replaces) return directory ? 0o700 : 0o600
+    if (kind === 'database' && followsUmask(rule)) return 0o664
+    return directory ? policy.dirMode : policy.fileMode
+  }
+  if (kind === 'home' && policy.homeMode !== undefined && !policy.managed) return policy.homeMode | (current & SETGID)
+  if (leftBy(rule) || !excessBits(rule, current)) return current
+  // An entry that is too open was nobody's decision, so it loses every bit that no known share depends on.
+  const shared = policy.managed || kind === 'passage' || rule.ceiling !== undefined
+  return current & (0o700 | (shared ? intendedBits(rule) : 0) | (directory ? SETGID : 0))
+}

@@ -1,0 +1,39 @@
+// A file name need not be UTF-8. In our strings, a byte that is not text stands as the lone surrogate U+DC00 + byte.
+
+const RAW_BYTE = /([\udc80-\udcff])/u
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu
+
+export function fromBytes(bytes: Buffer): string {
+  const text = bytes.toString()
+  if (Buffer.from(text).equals(bytes)) return text
+  return Array.from(bytes, (byte) => String.fromCharCode(byte < 0x80 ? byte : 0xdc00 + byte)).join('')
+}
+
+export function toBytes(text: string): Buffer {
+  const parts = text.split(RAW_BYTE)
+  return Buffer.concat(parts.map((part, i) => (i % 2 ? Buffer.of(part.charCodeAt(0)) : Buffer.from(part))))
+}
+
+/** A path in the form that a system call needs. */
+export const native = (path: string): string | Buffer => (path.isWellFormed() ? path : toBytes(path))
+
+/** Text that cannot move a terminal's cursor or reorder a line. */
+export const printable = (text: string): string =>
+  text.replace(UNPRINTABLE, (char) => toBytes(char).toString('hex').replace(/../g, '\\x$&'))
+
+/** One word in any POSIX shell. */
+export const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`
+
+/** One word that is safe both to print and to paste into a shell. */
+export function quote(text: string): string {
+  if (/^[\w@%+:,./-]+$/.test(text)) return text
+  return printable(text) === text ? shellWord(text) : `$'${printable(text.replace(/['\\]/g, '\\$&'))}'`
+}
+
+export const octal = (mode: number): string => (mode & 0o7777).toString(8).padStart(4, '0')
+
+/** A value of any type, as an error message shows it. */
+export function shown(value: unknown): string {
+  if (typeof value === 'string') return printable(JSON.stringify(value))
+  return Object(value) === value ? Object.prototype.toString.call(value) : String(value)
+}

@@ -1,0 +1,198 @@
+import { expect, test } from 'vitest'
+import * as decide from '../../src/policy/decide.ts'
+import { decideMode, excessBits, followsUmask, isExcused } from '../../src/policy/mode.ts'
+import { resolvePolicy } from '../../src/policy/policy.ts'
+
+const rule = (kind, { secret = false, caller = 1000, ceiling = undefined, replaces = false, ...options } = {}) => ({
+  ...{ kind, secret, caller, ceiling, replaces },
+  policy: resolvePolicy({ env: {}, ...options }),
+})
+const entry = (mode, uid = 1000, gid = uid) => ({ mode: 0o100000 | mode, uid, gid })
+const [managed, container, skipChmod, secret, homeMode] = [true, true, true, true, 0o701]
+const owner = { uid: 1000, gid: 50 }
+
+test.each([
+  ['dir', {}, 0o700, false],
+  ['file', {}, 0o600, false],
+  ['database', {}, 0o600, false],
+  ['dir', { homeMode }, 0o701, false],
+  ['file', { homeMode }, 0o600, false],
+  ['dir', { homeMode, skipChmod }, 0o701, false],
+  ['dir', { container }, 0o700, false],
+  ['file', { container }, 0o600, false],
+  ['database', { container }, 0o664, true],
+  ['dir', { managed }, 0o777, true],
+  ['file', { managed }, 0o666, true],
+  ['database', { managed }, 0o664, true],
+  ['dir', { managed, secret }, 0o700, false],
+  ['dir', { homeMode, secret }, 0o700, false],
+  ['database', { container, secret }, 0o600, false],
+  ['file', { managed, replaces: true }, 0o600, false],
+])('a new %s under %o', (kind, options, mode, umask) => {
+  expect([decideMode(rule(kind, options)), followsUmask(rule(kind, options))]).toEqual([mode, umask])
+})
+
+test.each([
+  ['file', {}, 0o755, 0o700],
+  ['file', {}, 0o444, 0o400],
+  ['file', {}, 0o640, 0o600],
+  ['file', {}, 0o6755, 0o700],
+  ['file', { homeMode }, 0o601, 0o600],
+  ['dir', {}, 0o2775, 0o2700],
+  ['dir', {}, 0o500, 0o500],
+  ['dir', { homeMode }, 0o755, 0o700],
+  ['dir', { homeMode }, 0o701, 0o701],
+  ['dir', { homeMode }, 0o700, 0o700],
+  ['dir', { homeMode, secret }, 0o701, 0o700],
+  ['passage', { homeMode }, 0o755, 0o701],
+  ['passage', {}, 0o755, 0o700],
+  ['home', { homeMode }, 0o700, 0o701],
+  ['home', { homeMode, skipChmod }, 0o2755, 0o2701],
+  ['home', {}, 0o555, 0o500],
+  ['home', { homeMode, managed }, 0o755, 0o755],
+  ['dir', { container }, 0o755, 0o700],
+  ['file', { container }, 0o644, 0o644],
+  ['file', { container, secret }, 0o644, 0o600],
+  ['file', { managed, secret }, 0o664, 0o660],
+  ['file', { skipChmod, secret }, 0o644, 0o644],
+  ['database', {}, 0o640, 0o640],
+  ['database', {}, 0o664, 0o600],
+  ['database', { secret }, 0o640, 0o600],
+  ['database', { container }, 0o644, 0o644],
+  ['file', { ceiling: 0o640 }, 0o666, 0o640],
+  ['file', { ceiling: 0o600 }, 0o640, 0o600],
+  ['file', { ceiling: 0o640 }, 0o600, 0o600],
+])('an existing %s under %o: %d becomes %d', (kind, options, before, after) => {
+  expect(decideMode(rule(kind, options), before)).toBe(after)
+})
+
+test('narrowing never adds a bit, keeps the owner bits, and is idempotent', () => {
+  for (const options of [{}, { homeMode }, { homeMode: 0o2770 }, { container }, { managed }, { skipChmod }]) {
+    for (const each of ['file', 'database', 'dir', 'passage'].flatMap((kind) => [
+      rule(kind, options),
+      rule(kind, { ...options, secret }),
+    ])) {
+      const wrong = Array.from({ length: 0o10000 }, (_, mode) => mode).filter((mode) => {
+        const once = decideMode(each, mode)
+        return once & ~mode || (once ^ mode) & 0o700 || decideMode(each, once) !== once
+      })
+      expect(wrong).toEqual([])
+    }
+  }
+})
+
+test('what a carve-out merely leaves is still in excess', () => {
+  expect(
+    [{}, { container }, { skipChmod }, { managed }].map((options) => excessBits(rule('file', options), 0o664)),
+  ).toEqual([0o064, 0o064, 0o064, 0o004])
+})
+
+test('only skipChmod excuses a secret', () => {
+  const excused = (extra) =>
+    [{}, { managed }, { container }, { skipChmod }].map((options) => isExcused(rule('file', { ...options, ...extra })))
+  expect(excused({})).toEqual([false, true, true, true])
+  expect(excused({ secret })).toEqual([false, false, false, true])
+})
+
+test('whose entries are foreign', () => {
+  const foreign = (options) => [0, 1000, 1001].map((uid) => decide.isForeign(rule('file', options), entry(0o600, uid)))
+  expect(foreign({})).toEqual([false, false, true])
+  expect(foreign({ caller: 0 })).toEqual([false, true, true])
+  expect(foreign({ caller: 0, owner })).toEqual([false, false, true])
+})
+
+test.each([
+  [{}, 'read', 0o755, false],
+  [{ skipChmod }, 'read', 0o755, false],
+  [{ managed }, 'write', 0o770, true],
+  [{ container }, 'write', 0o777, true],
+  [{ managed }, 'read', 0o1777, false],
+  [{ managed, secret }, 'write', 0o770, false],
+  [{ managed, secret }, 'replace', 0o770, true],
+])("another account's entry under %o for %s in a %d directory", (options, use, parent, tolerated) => {
+  expect(decide.toleratesForeign(rule('file', options), use, entry(parent))).toBe(tolerated)
+})
+
+test.each([
+  [0, 5, true],
+  [1000, 5, true],
+  [1000, undefined, true],
+  [5, 5, true],
+  [5, 1000, false],
+  [5, 0, false],
+  [5, undefined, false],
+])('a link of uid %d to an entry of %s', (maker, target, followed) =>
+  expect(decide.mayFollow(1000, entry(0o777, maker), target === undefined ? undefined : entry(0, target))).toBe(
+    followed,
+  ),
+)
+
+test('what root may do for an account', () => {
+  const acts = [{ caller: 0, owner }, { caller: 0 }, { caller: 0, owner: { uid: 0 } }, { owner }]
+  expect(acts.map((options) => decide.actsForOwner(rule('file', options)))).toEqual([true, false, false, false])
+  const could = (facts) => [4, 2].map((bit) => decide.ownerCould(rule('file', { caller: 0, owner }), facts, bit))
+  expect([entry(0, 1000), entry(0o640, 0, 50), entry(0o664, 0), entry(0o606, 0, 50)].map(could)).toEqual([
+    [true, true],
+    [true, false],
+    [true, false],
+    [false, false],
+  ])
+})
+
+test('a new entry gets its exact mode, an inherited setgid bit and the owner', () => {
+  expect(decide.decideCreated(rule('dir', { homeMode, caller: 0, owner }), entry(0o2500, 0))).toEqual({
+    mode: 0o2701,
+    ...owner,
+  })
+  expect(decide.decideCreated(rule('file', { owner }), entry(0o2777))).toEqual({ mode: 0o600, gid: 50 })
+  expect(decide.decideCreated(rule('file', { managed }), entry(0o640))).toEqual({ mode: 0o640 })
+})
+
+test.each([
+  ['file', { caller: 0, owner }, entry(0o644, 0), { mode: 0o600, ...owner }],
+  ['file', { caller: 0, owner }, entry(0o644), { mode: 0o600 }],
+  ['file', { owner }, entry(0o644, 0), { mode: 0o600 }],
+  ['file', { caller: 0, owner, managed }, entry(0o644, 0), { mode: 0o644, reason: 'managed' }],
+  ['file', { container }, entry(0o644), { mode: 0o644, reason: 'container' }],
+  ['file', { skipChmod }, entry(0o644), { mode: 0o644, reason: 'skip-chmod' }],
+  ['file', { skipChmod }, entry(0o600), { mode: 0o600 }],
+  ['home', { skipChmod, homeMode }, entry(0o755), { mode: 0o701 }],
+  ['dir', { container }, entry(0o755, 1001), { mode: 0o755, reason: 'foreign-owner' }],
+  ['home', { caller: 0 }, entry(0o2775, 0, 1000), { mode: 0o2775, reason: 'volume' }],
+  ['home', { caller: 0, owner }, entry(0o2775, 0, 1000), { mode: 0o2700, ...owner }],
+  ['home', { caller: 0 }, entry(0o755, 0), { mode: 0o700 }],
+  ['home', {}, entry(0o777), { mode: 0o700 }],
+  ['dir', { caller: 0 }, entry(0o777, 0), { mode: 0o700 }],
+])('the plan for an existing %s under %o', (kind, options, facts, plan) => {
+  expect(decide.decideExisting(rule(kind, options), facts)).toEqual(plan)
+})
+
+test.each([
+  [{}, entry(0o755), 0o700, { mode: 0o700 }],
+  [{ caller: 0, owner }, entry(0o644), 0o700, { mode: 0o600, ...owner }],
+  [{ managed }, entry(0o4660, 1001, 50), 0o770, { mode: 0o660, gid: 50, reason: 'foreign-owner' }],
+  [{ caller: 0, container, owner }, entry(0o644, 0), 0o700, { mode: 0o644, ...owner, reason: 'container' }],
+  [{ managed, secret }, entry(0o660, 1001), 0o770, { mode: 0o600 }],
+  [{ caller: 0, secret }, entry(0o644, 0, 50), 0o770, { mode: 0o600 }],
+  [{ caller: 0, managed, secret }, entry(0o600, 1001), 0o770, { mode: 0o600, uid: 1001, gid: 1001 }],
+  [{ caller: 0, managed, secret }, entry(0o600, 1001), 0o777, { mode: 0o600 }],
+  [{ caller: 0, managed, secret, owner }, entry(0o600, 1001), 0o770, { mode: 0o600, ...owner }],
+])('the plan for a replacement under %o', (options, old, parent, plan) => {
+  expect(decide.decideReplacement(rule('file', options), old, () => entry(parent))).toEqual(plan)
+})
+
+test('a shared file keeps everything but a set-id bit', () => {
+  expect(decide.keepAsItIs(rule('file', { caller: 0 }), entry(0o4750, 5, 6))).toEqual({ mode: 0o750, uid: 5, gid: 6 })
+})
+
+test('what counts as a change, and when a group matters', () => {
+  const plans = [
+    { mode: 0o600 },
+    { mode: 0o600, uid: 1000, gid: 1000 },
+    { mode: 0o400 },
+    { mode: 0o600, uid: 0 },
+    { mode: 0o600, gid: 0 },
+  ]
+  expect(plans.map((plan) => decide.changes(entry(0o600), plan))).toEqual([false, false, true, true, true])
+  expect([0o600, 0o644, 0o640, 0o664, 0o604].map(decide.groupMatters)).toEqual([false, false, true, true, true])
+})

@@ -1,0 +1,88 @@
+// Pure: nothing here touches the paths that it names.
+
+import fs from 'node:fs'
+import os from 'node:os'
+import { afterEach, expect, test, vi } from 'vitest'
+import { describeHost, userHomeOf } from '../../src/policy/host.ts'
+import { resolvePolicy } from '../../src/policy/policy.ts'
+import { comparable, tierOf } from '../../src/policy/protected.ts'
+
+const DIRECTORY = { mode: 0o40755, uid: 0, gid: 0 }
+const FILE = { mode: 0o100644, uid: 0, gid: 0 }
+const host = (platform) => ({ platform, homes: new Set(['/srv/people/kim']), temps: new Set(['/scratch/t']) })
+const words = (text) =>
+  text
+    .trim()
+    .split(/\s+/)
+    .map((word) => word.replaceAll('␣', ' '))
+
+const CASES = {
+  linux: {
+    system: `/ /etc /etc/ /usr /usr/local /usr/local/bin /usr/local/lib64 /usr/src /var /var/lib /var/log /var/tmp /var/lib/private /home
+      /opt /tmp /dev/shm /run /run/user /var/run/secrets /bin /bin/sh /lib64/x /usr/bin/env /usr/lib/x/y /usr/libexec/x /usr/share/doc
+      /usr/include/a.h /boot/vmlinuz /proc/1 /sys/fs /nix/store/x /nix/var /etc/ssh /etc/ssl/certs /lost+found`,
+    shared: `/data /etc/acme /root /home/kim /var/home/kim /Users/kim /run/user/1000 /srv/people/kim /scratch/t /home/kim/.config
+      /root/.local /root/.local/share /srv/people/kim/.cache /home/kim/Documents /home/kim/public_html`,
+    none: `/var/lib/acme /var/log/acme /opt/acme /tmp/acme /data/acme /etc/acme/keys /home/kim/.acme /home/kim/.config/acme /usr/local/acme
+      /srv/x/.config /srv/x/etc /srv/x/root /srv/home/kim /rootfs/x /libraries/x /ETC/x /usr/binary /scratch/t/x /run/user/1000/acme /private/etc`,
+  },
+  darwin: {
+    system:
+      '/ /private /private/etc /private/var/log /private/tmp /ETC /Users /Applications /Library/Caches /System/Library/x /opt/homebrew /System/Volumes/Data/Users /System/Volumes/Data',
+    shared:
+      '/Users/Kim /private/var/root /private/etc/hosts /Users/kim/Library /Users/kim/Library/Application␣Support /System/Volumes/Data/Users/kim',
+    none: '/Users/kim/.acme /private/var/folders/x/T/acme /Users/kim/Library/Application␣Support/Acme /private/etcetera/x /x/private/etc /Library/Caches/acme',
+  },
+  win32: {
+    system: String.raw`C:\ d:\ \\?\C:\ \\server\share\ \\?\UNC\server\share C:\Windows C:\WINDOWS\System32\x C:\Users C:\Program␣Files C:\Program␣Files␣(x86) C:\ProgramData`,
+    shared: String.raw`C:\Users\Kim C:\Users\Kim\AppData C:\Users\Kim\AppData\Roaming D:\data`,
+    none: String.raw`C:\Users\Kim\.acme C:\ProgramData\acme C:\Windows\Temp\acme \\server\share\a\b C:\usr\bin\x`,
+  },
+}
+
+for (const [platform, tiers] of Object.entries(CASES)) {
+  test.each(Object.entries(tiers))(`${platform}: %s`, (tier, paths) => {
+    expect(words(paths).filter((path) => (tierOf(path, DIRECTORY, false, host(platform)) ?? 'none') !== tier)).toEqual(
+      [],
+    )
+  })
+}
+
+test.each([
+  ['/auth.json', undefined, false, undefined],
+  ['/auth.json', FILE, false, 'shared'],
+  ['/usr/bin/new', undefined, false, 'system'],
+  ['/data', DIRECTORY, true, undefined],
+  ['/.dockerenv', FILE, true, 'shared'],
+  ['/root', DIRECTORY, true, 'shared'],
+  ['/etc/passwd', FILE, true, 'shared'],
+  ['/var', DIRECTORY, true, 'system'],
+  ['/srv/drop', { ...DIRECTORY, mode: 0o41777 }, true, 'shared'],
+  ['/srv/f', { ...FILE, mode: 0o101644 }, false, undefined],
+])('%s as %o with container %s', (path, entry, container, tier) =>
+  expect(tierOf(path, entry, container, host('linux'))).toBe(tier),
+)
+
+afterEach(() => vi.restoreAllMocks())
+
+test("the host's homes are the policy's, the process's and the accounts', as given and as resolved", () => {
+  vi.spyOn(os, 'homedir').mockReturnValue('/h/process')
+  vi.spyOn(os, 'tmpdir').mockReturnValue('/t/')
+  vi.spyOn(fs, 'readFileSync').mockImplementation((path) =>
+    path === '/etc/passwd' ? 'a:x:1:1::/h/a:/bin/sh\nb:x:2:2:::\n' : '',
+  )
+  vi.spyOn(fs.realpathSync, 'native').mockImplementation((path) =>
+    path === '/h/policy' ? '/disk/policy' : fs.statSync('no-such-file'),
+  )
+  const { homes, temps } = describeHost(resolvePolicy({ env: { HOME: '/h/policy', USERPROFILE: '/h/policy' } }))
+  expect([...homes].sort()).toEqual(['/disk/policy', '/h/a', '/h/policy', '/h/process'])
+  expect([...temps]).toEqual([comparable('/t', process.platform)])
+})
+
+test('an account without a home has none', () => {
+  const policy = resolvePolicy({ env: {} })
+  vi.spyOn(os, 'homedir')
+    .mockReturnValueOnce('')
+    .mockImplementation(() => fs.statSync('no-such-file'))
+  expect([userHomeOf(policy), userHomeOf(policy)]).toEqual([undefined, undefined])
+})
