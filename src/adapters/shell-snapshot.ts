@@ -1,0 +1,29 @@
+import { randomName, SNAPSHOT } from '../core/names.js'
+import { absolute, type PathLike } from '../core/request.js'
+import { os, paths } from '../node.js'
+import { policyOf } from '../policy/policy.js'
+import { prepareDirectory } from './directory.js'
+import { removeTree } from './scratch.js'
+import { type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './shell-scripts.js'
+
+/** What `createShellSnapshot` takes. */
+export interface ShellSnapshotOptions extends ShellScriptOptions {
+  /** Where the snapshot's own directory is made. Default: `os.tmpdir()`. */
+  dir?: PathLike
+}
+
+/** The scripts of a snapshot on this machine. */
+export interface ShellSnapshot extends ShellScripts, AsyncDisposable {
+  /** Removes the snapshot's directory. */
+  dispose(): Promise<void>
+}
+
+/** Makes an owner-only directory for a shell snapshot, and returns the scripts that use it. */
+export async function createShellSnapshot(options: ShellSnapshotOptions = {}): Promise<ShellSnapshot> {
+  const dir = paths.join(absolute(options.dir ?? os().tmpdir()), `${SNAPSHOT}-${randomName()}`)
+  const scripts = shellSnapshotScripts(dir.replaceAll(paths.sep, '/'), options)
+  // The caller's shells run what is in there, so it is never handed to another account.
+  prepareDirectory(dir, { policy: { ...policyOf(options), owner: undefined }, secret: true })
+  const dispose = () => removeTree(dir)
+  return { ...scripts, dispose, [Symbol.asyncDispose]: dispose }
+}

@@ -1,0 +1,64 @@
+import { refusePlanted } from '../core/ancestors.js'
+import { fixedContent } from '../core/content.js'
+import { reconcile } from '../core/reconcile.js'
+import { worldWritable } from '../core/refusals.js'
+import { invalidPath, type Options, type PathLike, type Request, request, serve } from '../core/request.js'
+import type { Outcome } from '../core/settle.js'
+import { runSync } from '../core/task.js'
+import { lstat } from '../core/trace.js'
+import { write } from '../core/write.js'
+import { hasCode } from '../errors.js'
+import { isWindows, paths } from '../node.js'
+import { WORLD_WRITE } from '../policy/mode.js'
+import { hasCarveOut } from '../policy/policy.js'
+
+export const SIDECARS = ['-wal', '-shm', '-journal'] as const
+
+/** The file is closed before it gets its name, because closing it later would drop another thread's locks. */
+function create(req: Request): Outcome {
+  try {
+    return runSync(write(req, fixedContent(req.path, '', {}), { overwrite: false, fsync: false }), req.path)
+  } catch (error) {
+    if (hasCode(error, 'EEXIST')) return reconcile(req, 'write')
+    throw error
+  }
+}
+
+function prepare(req: Request): string {
+  const { real, stat } = refusePlanted(req)
+  const dir = paths.dirname(real)
+  if (!isWindows && !hasCarveOut(req.policy) && (lstat(dir)?.mode ?? 0) & WORLD_WRITE) {
+    throw worldWritable(req.path, dir, 'plant its -wal file')
+  }
+  const { mode } = stat ? reconcile(req, 'write') : create(req)
+  // SQLite puts the sidecars beside the target of a link.
+  for (const suffix of SIDECARS) {
+    const sidecar: Request = {
+      ...req,
+      path: real + suffix,
+      kind: 'file',
+      ceiling: mode,
+      follow: false,
+      linked: real !== req.path && req.follow,
+    }
+    if (lstat(sidecar.path)) serve(sidecar, () => reconcile(sidecar, 'write'))
+  }
+  return req.path
+}
+
+/** The synchronous form of `prepareSqlite`. */
+export function prepareSqliteSync(file: PathLike, options?: Options): string {
+  if (file === ':memory:') return file
+  if (typeof file === 'string' && /^file:(?!\/\/)/.test(file)) {
+    throw invalidPath(file, 'is a SQLite URI. Pass the path of the file, and build the URI from the result.')
+  }
+  return serve(request(file, 'database', options), prepare)
+}
+
+/**
+ * Creates a database file with the policy's mode, which SQLite then gives to `-wal`, `-shm` and `-journal`, or heals
+ * an existing one and its sidecars. Returns the path for any driver. It is safe while connections are live.
+ */
+export async function prepareSqlite(file: PathLike, options?: Options): Promise<string> {
+  return prepareSqliteSync(file, options)
+}

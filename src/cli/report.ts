@@ -1,0 +1,185 @@
+// The audit as people read it.
+
+import type { Stats } from 'node:fs'
+import { dirname, relative, sep } from 'node:path'
+import { codeOf } from '../errors.js'
+import { decideExisting, permissions } from '../policy/decide.js'
+import type { Policy } from '../policy/policy.js'
+import { octal, printable, quote } from '../text.js'
+import type { Exposure } from '../tree/exposure.js'
+import { type Finding, type Issue, narrowing, openBits, RANKS, rank, whoCan } from '../tree/findings.js'
+import type { Report } from '../tree/scan.js'
+import { type Group, Groups } from './groups.js'
+import { count, style } from './terminal.js'
+
+interface Change {
+  readonly path: string
+  readonly before: Stats
+  readonly after: Stats
+}
+
+export interface Run {
+  readonly dir: string
+  readonly policy: Policy
+  /** Absolute paths. */
+  readonly excluded: readonly string[]
+  /** The command line that repairs this tree, unless that is what has just run or it would be refused. */
+  readonly fixCommand: string | undefined
+}
+
+const MAX_LINES = 20
+
+const HEADINGS: Readonly<Record<Exposure, string>> = {
+  listable: style('red', 'Exposed: other accounts can find these by listing'),
+  'by-name': style('yellow', 'Exposed by name: other accounts can open these if they guess the name'),
+  shielded: style('cyan', 'Shielded: a closed directory keeps other accounts away from these'),
+}
+
+function describePolicy({ managed, container, skipChmod, homeMode, owner, app }: Policy): string {
+  const parts = [
+    managed && 'managed',
+    container && 'container',
+    skipChmod && 'skip chmod',
+    homeMode !== undefined && !managed && `home mode ${octal(homeMode)}`,
+  ].filter(Boolean)
+  const forOwner = owner ? `, for ${[owner.uid ?? '', owner.gid ?? ''].join(':')}` : ''
+  return `${parts.join(', ') || 'default'}${forOwner}${app ? ` (app ${app})` : ''}`
+}
+
+function detail({ code, rule, stat, error }: Issue): string {
+  if (code === 'foreign-owner') return `owned by uid ${stat.uid}`
+  if (code === 'stale-temp') return 'left by a write that never finished'
+  if (code === 'unreadable') return `not checked (${codeOf(error)})`
+  if (code === 'unverified') return 'not checked: Windows has no mode bits'
+  return whoCan(stat, openBits(rule, stat)) + (code === 'hard-link' ? '; hard-linked' : '')
+}
+
+/** The mode that a repair would give the entry, if a repair would touch it. */
+function repairedMode({ code, rule, stat }: Issue): number | undefined {
+  const mode = decideExisting(rule, stat).mode & stat.mode
+  const reachable =
+    code === 'open-mode' && (stat.isFile() || stat.isDirectory()) && (rule.caller === 0 || rule.caller === stat.uid)
+  return reachable && mode !== permissions(stat) ? mode : undefined
+}
+
+const modes = (before: number, after?: number): string =>
+  `${octal(before)}${after === undefined ? '' : ` -> ${octal(after)}`}`.padEnd(12)
+
+export class AuditReport {
+  readonly #run: Run
+  readonly #changes = new Groups<Change>()
+  /** By rank, so that no flood of mild findings can crowd out a bad one. */
+  readonly #issues = Array.from({ length: RANKS }, () => new Groups<Issue>())
+  #word: (issue: Issue) => Finding = () => ({}) as Finding
+
+  constructor(run: Run) {
+    this.#run = run
+  }
+
+  readonly onChange = (path: string, before: Stats, after: Stats): void => {
+    this.#changes.add({ path, before, after }, `${before.mode} ${after.mode} ${before.uid} ${path === this.#run.dir}`)
+  }
+
+  readonly onIssue = (issue: Issue, word: (issue: Issue) => Finding): void => {
+    const { code, stat, rule, path } = issue
+    this.#issues[rank(issue)]?.add(
+      issue,
+      `${code} ${stat.mode} ${stat.uid} ${stat.gid} ${rule.kind} ${path === this.#run.dir}`,
+    )
+    this.#word = word
+  }
+
+  lines(report: Report): string[] {
+    const sections = [this.#changed()]
+    let exposed = 0
+    let repairable = false
+    for (const exposure of ['listable', 'by-name', 'shielded'] as const) {
+      const ranks = this.#issues.filter((groups) => groups.sorted()[0]?.first.exposure === exposure)
+      const groups = ranks.flatMap((each) => each.sorted())
+      const total = ranks.reduce((sum, each) => sum + each.total, 0)
+      if (exposure !== 'shielded') exposed += total
+      repairable ||= groups.some(({ first }) => repairedMode(first) !== undefined)
+      sections.push(section(HEADINGS[exposure], groups, total, (group) => this.#issueLines(group)))
+    }
+    const { dir, policy, fixCommand } = this.#run
+    return [
+      `${style('bold', 'Audit of')} ${printable(dir)}`,
+      `${style('bold', 'Policy:')}  ${describePolicy(policy)}`,
+      ...sections.flat(),
+      '',
+      summary(report, exposed),
+      ...(fixCommand && repairable ? [`To narrow the modes: ${style('bold', fixCommand)}`] : []),
+    ]
+  }
+
+  #name(path: string, stat: Stats, n: number): string {
+    const shown = (each: string, slash: boolean) => printable(relative(this.#run.dir, each) || '.') + (slash ? sep : '')
+    if (n === 1) return shown(path, stat.isDirectory())
+    return `${stat.isDirectory() ? count(n, 'directory', 'directories') : count(n, 'file')} in ${shown(dirname(path), true)}`
+  }
+
+  #changed(): string[] {
+    return section(style('green', 'Fixed'), this.#changes.sorted(), this.#changes.total, ({ first, count }) => {
+      const { path, before, after } = first
+      const owner = before.uid === after.uid ? '' : `  (now owned by uid ${after.uid})`
+      return [`  ${modes(before.mode, after.mode)}  ${this.#name(path, after, count)}${owner}`]
+    })
+  }
+
+  #issueLines({ first, count }: Group<Issue>): string[] {
+    const single = this.#word(first).remedy
+    const remedy = count === 1 ? single : single && this.#groupRemedy(first, single)
+    const after = single && this.#run.fixCommand ? repairedMode(first) : undefined
+    const what = count === 1 ? detail(first) : detail(first).replace(/ it\b/g, ' them')
+    const line = `  ${modes(first.stat.mode, after)}  ${style('bold', this.#name(first.path, first.stat, count))}  (${what})`
+    return remedy ? [line, style('dim', `${' '.repeat(16)}${remedy}`)] : [line]
+  }
+
+  /** A find command that matches the group and nothing that was excluded. */
+  #groupRemedy({ path, code, rule, stat }: Issue, single: string): string | undefined {
+    const dir = dirname(path)
+    const spared = this.#run.excluded
+      .filter((each) => each.startsWith(dir + sep))
+      .map((each) => relative(dir, each).split(sep)[0] ?? '')
+    const except =
+      rule.kind === 'passage'
+        ? undefined
+        : spared.map((name) => ` ! -name ${quote(name.replace(/[*?[\\]/g, '\\$&'))}`).join('')
+    if (except === undefined) return undefined
+    const find = `find ${quote(dir + sep)} -mindepth 1 -maxdepth 1${except}`
+    if (code === 'stale-temp') return `${find} -name '.private-fs-*.tmp' -mtime +0 -exec rm -r {} +`
+    const chown = `-exec chown -h ${rule.policy.owner?.uid ?? rule.caller} {} +`
+    if (code === 'foreign-owner') return `${find} -user ${stat.uid} ${chown}`
+    if (code !== 'open-mode' || !(stat.isFile() || stat.isDirectory())) return undefined
+    const alike = `${stat.isFile() ? '-type f -links 1' : '-type d'} -perm ${octal(stat.mode)}`
+    const takeOver = single.startsWith('chown') ? ` -user 0 ${chown}` : ''
+    return `${find} ${alike}${takeOver} -exec chmod ${narrowing(rule, stat)} {} +`
+  }
+}
+
+function section<T>(
+  heading: string,
+  groups: Group<T>[],
+  total: number,
+  render: (group: Group<T>) => string[],
+): string[] {
+  if (total === 0) return []
+  const shown = groups.slice(0, MAX_LINES)
+  const rest = total - shown.reduce((sum, group) => sum + group.count, 0)
+  return [
+    '',
+    heading,
+    ...shown.flatMap(render),
+    ...(rest > 0 ? [`  and ${count(rest, 'more entry', 'more entries')}`] : []),
+  ]
+}
+
+function summary({ ok, scanned, changed, total }: Report, exposed: number): string {
+  const parts = [
+    `${count(scanned, 'entry', 'entries')} scanned`,
+    changed > 0 && count(changed, 'fixed', 'fixed'),
+    count(exposed, 'exposed', 'exposed'),
+    total > exposed && count(total - exposed, 'shielded', 'shielded'),
+  ]
+  return `${ok ? style('green', 'OK') : style('red', 'NOT PRIVATE')}: ${parts.filter(Boolean).join(', ')}.`
+}

@@ -1,0 +1,51 @@
+// Who could interfere with the directories above a path.
+
+import { isWindows } from '../node.js'
+import { type Facts, isForeign, isPlanted } from '../policy/decide.js'
+import { STICKY, WORLD_WRITE } from '../policy/mode.js'
+import { hasCarveOut } from '../policy/policy.js'
+import { planted, worldWritable } from './refusals.js'
+import { type Request, serve } from './request.js'
+import { type Traced, trace } from './trace.js'
+
+/** Refuses a path on which any account at all could have put a directory or a link of its own. */
+export function refusePlanted(req: Request): Traced {
+  return serve(req, () =>
+    trace(req.path, req.caller, (path, stat, parent) => {
+      if (!isWindows && isPlanted(req, stat, parent)) throw planted(req.path, path, stat)
+    }),
+  )
+}
+
+/** Whether only the caller and root can replace `entry`, which lies in `dir`. */
+export function holdsStill(caller: number, entry: Facts, dir: Facts): boolean {
+  if (dir.uid !== caller && dir.uid !== 0) return false
+  return !(dir.mode & 0o022) || ((dir.mode & STICKY) !== 0 && (entry.uid === caller || entry.uid === 0))
+}
+
+/** Whether only the caller and root can make this path lead elsewhere, so that it is as good as a descriptor. */
+export function isSteady(path: string, caller: number): boolean {
+  let steady = true
+  trace(path, caller, (_, stat, parent) => {
+    steady &&= holdsStill(caller, stat, parent)
+  })
+  return steady
+}
+
+/** Whether the same will hold for an entry that the caller makes in `dir`. */
+export function isSafeParent(dir: string, caller: number): boolean {
+  const { stat } = trace(dir, caller)
+  return stat !== undefined && holdsStill(caller, { ...stat, uid: caller }, stat) && isSteady(dir, caller)
+}
+
+/** Where directories cannot be pinned, refuses to act through a path that any account could redirect meanwhile. */
+export function refuseSwappable(path: string, req: Request): void {
+  if (isWindows || hasCarveOut(req.policy)) return
+  let reachable = true
+  trace(path, req.caller, (entry, stat, parent) => {
+    reachable &&= (parent.mode & 0o011) !== 0
+    if (reachable && parent.mode & WORLD_WRITE && (!(parent.mode & STICKY) || isForeign(req, stat))) {
+      throw worldWritable(req.path, entry.slice(0, entry.lastIndexOf('/') || 1), 'swap it for a link')
+    }
+  })
+}

@@ -1,0 +1,124 @@
+// Gets text, bytes or a stream into a descriptor.
+
+import type { Readable } from 'node:stream'
+import { asItIs, invalidArgument, PrivateFsError } from '../errors.js'
+import { writeAll } from './io.js'
+import { tooLarge } from './refusals.js'
+import { awaiting, Pace, type Task } from './task.js'
+
+/** Text or bytes. */
+export type Data = string | ArrayBufferView | ArrayBuffer
+
+/** A Node stream, a web stream such as a fetch body, or any async iterable of text or bytes. */
+export type DataStream = AsyncIterable<Data> | { getReader(): StreamReader }
+
+interface StreamReader {
+  read(): Promise<{ done?: boolean; value?: unknown }>
+  cancel(): Promise<unknown>
+}
+
+export interface ContentOptions {
+  encoding?: BufferEncoding
+  maxBytes?: number
+  signal?: AbortSignal
+}
+
+/** What a file is to hold. */
+export interface Content {
+  fill(fd: number): Task<void>
+  /** Only for a stream: lets go of it, whether or not it was read. */
+  close?(): void
+}
+
+const ENCODE_CHARS = 512 * 1024
+
+export function checkEncoding(encoding: BufferEncoding | undefined): void {
+  if (encoding && !Buffer.isEncoding(encoding)) throw invalidArgument('encoding', encoding, "one such as 'utf8'")
+}
+
+function checkData(data: unknown): Data {
+  const type = Object.prototype.toString.call(data)
+  if (typeof data === 'string' || ArrayBuffer.isView(data) || type === '[object ArrayBuffer]') return data as Data
+  // The value may be a secret, so only its type is named.
+  throw new PrivateFsError(
+    'ERR_INVALID_ARGUMENT',
+    `data is ${type}. Pass text, bytes or, in the promise form, a stream.`,
+  )
+}
+
+/** Long text comes in pieces, so that encoding it neither stalls the event loop nor doubles its memory. */
+function* pieces(data: Data, encoding: BufferEncoding = 'utf8'): Generator<Uint8Array> {
+  if (typeof data !== 'string') {
+    yield ArrayBuffer.isView(data)
+      ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
+      : new Uint8Array(data)
+    return
+  }
+  const size = /^(base64|hex)/i.test(encoding) ? data.length : ENCODE_CHARS
+  for (let start = 0, end = 0; start < data.length; start = end) {
+    end = start + size
+    if ((data.codePointAt(end - 1) ?? 0) > 0xffff) end++
+    yield Buffer.from(data.slice(start, end), encoding)
+  }
+}
+
+/** Returns a function that appends to a descriptor, within one `maxBytes` for all its calls. */
+function appender(path: string, { encoding, signal, maxBytes = Number.POSITIVE_INFINITY }: ContentOptions) {
+  checkEncoding(encoding)
+  let total = 0
+  return function* append(fd: number, data: Data): Task<void> {
+    for (const bytes of pieces(data, encoding)) {
+      signal?.throwIfAborted()
+      total += bytes.length
+      if (total > maxBytes) throw tooLarge(path, maxBytes)
+      yield* writeAll(fd, bytes)
+    }
+  }
+}
+
+export function fixedContent(path: string, data: Data, options: ContentOptions): Content {
+  const append = appender(path, options)
+  checkData(data)
+  return { fill: (fd) => append(fd, data) }
+}
+
+function readerOf(stream: DataStream): StreamReader {
+  if ('getReader' in stream) return stream.getReader()
+  const node = stream as Partial<Readable>
+  // A Node stream that fails while the write waits its turn would otherwise crash the process. The read reports it.
+  node.on?.('error', () => {})
+  const iterator = stream[Symbol.asyncIterator]()
+  return { read: async () => iterator.next(), cancel: async () => node.destroy?.() ?? iterator.return?.() }
+}
+
+function streamContent(path: string, stream: DataStream, options: ContentOptions): Content {
+  const { signal } = options
+  const append = appender(path, options)
+  const reader = readerOf(stream)
+  /** A stalled source never answers, so an abort must not wait for it. */
+  const next = () =>
+    new Promise<{ done?: boolean; value?: unknown }>((resolve, reject) => {
+      signal?.throwIfAborted()
+      const abort = () => reject(signal?.reason)
+      signal?.addEventListener('abort', abort, { once: true })
+      reader
+        .read()
+        .finally(() => signal?.removeEventListener('abort', abort))
+        .then(resolve, (error) => reject(asItIs(error)))
+    })
+  return {
+    *fill(fd) {
+      const pace = new Pace()
+      for (let chunk = yield* awaiting(next); !chunk.done; chunk = yield* awaiting(next)) {
+        yield* append(fd, checkData(chunk.value))
+        if (pace.due) yield* pace.rest()
+      }
+    },
+    close: () => void reader.cancel().catch(() => {}),
+  }
+}
+
+export function contentOf(path: string, data: Data | DataStream, options: ContentOptions): Content {
+  const isStream = typeof data === 'object' && data !== null && (Symbol.asyncIterator in data || 'getReader' in data)
+  return isStream ? streamContent(path, data, options) : fixedContent(path, data, options)
+}

@@ -1,0 +1,71 @@
+import { hasCode } from '../errors.js'
+import { fs } from '../node.js'
+import { decideMode } from '../policy/mode.js'
+import { admitCreation } from './admit.js'
+import { locate, type Place } from './locate.js'
+import { release } from './pin.js'
+import { settleInPlace } from './reconcile.js'
+import { type Options, type PathLike, type Request, request, serve } from './request.js'
+import type { Outcome } from './settle.js'
+
+/** Returns nothing if another process made it first. */
+function make(req: Request, place: Place): Outcome | undefined {
+  admitCreation(req, place)
+  try {
+    fs.mkdirSync(place.at, decideMode(req))
+  } catch (error) {
+    if (hasCode(error, 'EEXIST')) return undefined
+    throw error
+  }
+  try {
+    return settleInPlace(req, place, fs.lstatSync(place.at), 'created')
+  } catch (error) {
+    try {
+      fs.rmdirSync(place.at)
+    } catch {
+      // Someone else has put it to use already.
+    }
+    throw error
+  }
+}
+
+/** Locates a path, making missing parents one at a time. A parent that exists is never changed. */
+export function locateWithParents(req: Request): Place {
+  return locate(req, (path, linked) => {
+    const parent: Request = {
+      path,
+      policy: req.policy,
+      caller: req.caller,
+      kind: 'dir',
+      secret: false,
+      follow: true,
+      linked,
+    }
+    const place = locateWithParents(parent)
+    try {
+      if (!place.stat) make(parent, place)
+    } finally {
+      release(place.pin)
+    }
+  })
+}
+
+export function createDirectory(req: Request): Outcome {
+  const place = locateWithParents(req)
+  try {
+    const created = place.stat ? undefined : make(req, place)
+    return created ?? settleInPlace(req, place, place.stat ?? fs.lstatSync(place.at), 'write')
+  } finally {
+    release(place.pin)
+  }
+}
+
+/** The synchronous form of `createPrivateDir`. */
+export function createPrivateDirSync(path: PathLike, options?: Options): Outcome {
+  return serve(request(path, 'dir', options), createDirectory)
+}
+
+/** Creates a directory and its missing parents with the policy's mode, or narrows the directory if it exists. */
+export async function createPrivateDir(path: PathLike, options?: Options): Promise<Outcome> {
+  return createPrivateDirSync(path, options)
+}

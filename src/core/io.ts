@@ -1,0 +1,71 @@
+// The system calls that can take long, as steps.
+
+import { fs } from '../node.js'
+import { step, type Task } from './task.js'
+
+/** Below this size, a call takes less time than the trip to the thread pool. */
+export const INLINE_BYTES = 64 * 1024
+
+/** One call moves less than 2 GiB. */
+const MAX_CALL_BYTES = 2 ** 30
+
+export function* readSome(fd: number, into: Buffer, offset: number): Task<number> {
+  const length = Math.min(into.length - offset, MAX_CALL_BYTES)
+  const now = () => fs.readSync(fd, into, offset, length, null)
+  return length < INLINE_BYTES ? now() : yield* step(now, (done) => fs.read(fd, into, offset, length, null, done))
+}
+
+/** On a full disk, one write can return a short count and no error. */
+export function* writeAll(fd: number, bytes: Uint8Array): Task<void> {
+  for (let offset = 0; offset < bytes.length; ) {
+    const length = Math.min(bytes.length - offset, MAX_CALL_BYTES)
+    const now = () => fs.writeSync(fd, bytes, offset, length)
+    offset +=
+      length < INLINE_BYTES ? now() : yield* step(now, (done) => fs.write(fd, bytes, offset, length, null, done))
+  }
+}
+
+const COPY_BYTES = 1024 * 1024
+
+export function* copy(from: number, to: number): Task<void> {
+  const buffer = Buffer.allocUnsafe(Math.min(fs.fstatSync(from).size + 1, COPY_BYTES))
+  for (let length = yield* readSome(from, buffer, 0); length > 0; length = yield* readSome(from, buffer, 0)) {
+    yield* writeAll(to, buffer.subarray(0, length))
+  }
+}
+
+export const fsync = (fd: number): Task<void> =>
+  step(
+    () => fs.fsyncSync(fd),
+    (done) => fs.fsync(fd, done),
+  )
+
+export const truncate = (fd: number): Task<void> =>
+  step(
+    () => fs.ftruncateSync(fd),
+    (done) => fs.ftruncate(fd, done),
+  )
+
+export const rename = (from: string, to: string): Task<void> =>
+  step(
+    () => fs.renameSync(from, to),
+    (done) => fs.rename(from, to, done),
+  )
+
+export const sleep = (ms: number): Task<void> =>
+  step(
+    () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+    (done) => setTimeout(done, ms, null),
+  )
+
+/** Removes a file of ours. A failure here must not hide the error, or undo the success, that led to it. */
+export function* discard(path: string): Task<void> {
+  try {
+    yield* step(
+      () => fs.unlinkSync(path),
+      (done) => fs.unlink(path, done),
+    )
+  } catch {
+    // What stays is private, and an audit reports it once it is stale.
+  }
+}

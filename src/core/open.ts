@@ -1,0 +1,120 @@
+import type { Stats } from 'node:fs'
+import type { FileHandle } from 'node:fs/promises'
+import { hasCode, invalidArgument, systemError } from '../errors.js'
+import { fs } from '../node.js'
+import { decideMode } from '../policy/mode.js'
+import { admit, admitCreation } from './admit.js'
+import { locateWithParents } from './directory.js'
+import { discard, truncate } from './io.js'
+import { ATTEMPTS, locate, type Place } from './locate.js'
+import { release } from './pin.js'
+import { inSlot } from './queue.js'
+import { type Options, type PathLike, type Request, request } from './request.js'
+import { type Outcome, settle } from './settle.js'
+import { awaiting, runAsync, runSync, type Task } from './task.js'
+
+const { O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = fs.constants
+const { O_NOCTTY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0, O_SYNC = 0 } = fs.constants
+
+/** Whatever has been swapped in since the last look, the open neither follows it nor waits for it. */
+export const SAFE_FLAGS = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY
+export const CREATE_NEW = O_WRONLY | O_CREAT | O_EXCL
+export const OVERWRITE = O_WRONLY | O_TRUNC
+
+function parseFlags(flags: string): number {
+  if (typeof flags !== 'string' || !/^(rs?|sr|wx?|xw|a[xs]?|[xs]a)\+?$/.test(flags)) {
+    throw invalidArgument('flags', flags, "one of Node's flag strings, such as 'r', 'a' or 'wx'")
+  }
+  const when = (letter: string, bits: number) => (flags.includes(letter) ? bits : 0)
+  const access = flags.includes('+') ? O_RDWR : flags.includes('r') ? O_RDONLY : O_WRONLY
+  return access | when('w', O_CREAT | O_TRUNC) | when('a', O_CREAT | O_APPEND) | when('x', O_EXCL) | when('s', O_SYNC)
+}
+
+/** How a file is opened and closed: as a bare descriptor, or as a FileHandle. */
+export interface Opener<F> {
+  open(path: string, flags: number, mode: number): Task<F>
+  fd(file: F): number
+  close(file: F): void
+}
+
+export const DESCRIPTOR: Opener<number> = {
+  // biome-ignore lint/correctness/useYield: a bare descriptor is opened inline in both forms
+  *open(path, flags, mode) {
+    return fs.openSync(path, flags, mode)
+  },
+  fd: (fd) => fd,
+  close: release,
+}
+
+const FILE_HANDLE: Opener<FileHandle> = {
+  open: (path, flags, mode) => awaiting(() => fs.promises.open(path, flags, mode)),
+  fd: (handle) => handle.fd,
+  close: (handle) => void handle.close().catch(() => {}),
+}
+
+export interface Opened<F> {
+  readonly file: F
+  /** As it was when opened. */
+  readonly stat: Stats
+  /** Absent for a file that is only read. */
+  readonly outcome?: Outcome
+}
+
+/** Open, check the descriptor, narrow, and only then truncate: a refusal loses nothing. */
+export function* openAt<F>(req: Request, place: Place, flags: number, opener: Opener<F>): Task<Opened<F>> {
+  const use = flags & (O_WRONLY | O_RDWR) ? 'write' : 'read'
+  const creates = !place.stat
+  if (place.stat && flags & O_EXCL) throw systemError('EEXIST', req.path)
+  // Looking first keeps us from opening a device, and explains a file that would only say EACCES.
+  if (place.stat) admit(req, place, place.stat, use)
+  else if (flags & O_CREAT) admitCreation(req, place)
+  else throw systemError('ENOENT', req.path)
+
+  const exact = (flags & ~(O_CREAT | O_TRUNC)) | SAFE_FLAGS | (creates ? O_CREAT | O_EXCL : 0)
+  const file = yield* opener.open(place.at, exact, decideMode(req))
+  try {
+    const fd = opener.fd(file)
+    const stat = fs.fstatSync(fd)
+    if (use === 'read') {
+      admit(req, place, stat, use)
+      return { file, stat }
+    }
+    const outcome = settle(req, place, stat, creates ? 'created' : use, fd)
+    if (flags & O_TRUNC && !creates) yield* truncate(fd)
+    return { file, stat, outcome }
+  } catch (error) {
+    opener.close(file)
+    if (creates) yield* discard(place.at)
+    throw error
+  }
+}
+
+export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<Opened<F>> {
+  for (let attempt = 1; ; attempt++) {
+    const place = flags & O_CREAT ? locateWithParents(req) : locate(req, flags & O_RDWR ? 'change' : 'read')
+    try {
+      return yield* openAt(req, place, flags, opener)
+    } catch (error) {
+      // The name came, went or became something else between the look and the open.
+      const raced = place.stat ? hasCode(error, 'ENOENT', 'ELOOP', 'ENXIO') : hasCode(error, 'EEXIST')
+      if (!raced || attempt === ATTEMPTS) throw error
+    } finally {
+      release(place.pin)
+    }
+  }
+}
+
+/** The synchronous form of `openPrivateFile`. It returns a descriptor, which is the form that loggers need. */
+export function openPrivateFileSync(path: PathLike, flags: string, options?: Options): number {
+  const req = request(path, 'file', options)
+  return runSync(open(req, parseFlags(flags), DESCRIPTOR), req.path).file
+}
+
+/**
+ * Opens a file with one of Node's flag strings. A new file and its missing parents get the policy's mode at creation,
+ * and an old one is narrowed before it is truncated or written. Opening only to read changes nothing.
+ */
+export async function openPrivateFile(path: PathLike, flags: string, options?: Options): Promise<FileHandle> {
+  const req = request(path, 'file', options)
+  return (await runAsync(inSlot(open(req, parseFlags(flags), FILE_HANDLE)), req.path)).file
+}

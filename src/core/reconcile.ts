@@ -1,0 +1,61 @@
+import type { Stats } from 'node:fs'
+import { hasCode } from '../errors.js'
+import { fs } from '../node.js'
+import type { Use } from '../policy/decide.js'
+import { refuseSwappable } from './ancestors.js'
+import { locate, type Place } from './locate.js'
+import { canPin, pinEntry, pinnedPath, release } from './pin.js'
+import { type Options, type PathLike, type Request, request, serve } from './request.js'
+import { type Outcome, settle } from './settle.js'
+
+/** Runs `work` on an entry that is held but not open: closing an open database would drop SQLite's locks. */
+export function holding<T>(at: string, work: (stat: Stats, handle: string) => T): T {
+  const pin = pinEntry(at)
+  try {
+    return work(fs.fstatSync(pin), pinnedPath(pin))
+  } finally {
+    release(pin)
+  }
+}
+
+/** Brings the entry at `place` to its policy without opening it. */
+export function settleInPlace(req: Request, place: Place, stat: Stats, use: Use | 'created'): Outcome {
+  const outcome = settle(req, place, stat, use)
+  if (outcome) return outcome
+  if (canPin()) return holding(place.at, (held, handle) => settle(req, place, held, use, handle))
+  refuseSwappable(place.real, req)
+  return settle(req, place, stat, use, place.at)
+}
+
+export function reconcile(req: Request, use: Use = 'reconcile'): Outcome {
+  let place: Place | undefined
+  try {
+    place = locate(req, 'read')
+    if (place.stat) return settleInPlace(req, place, place.stat, use)
+  } catch (error) {
+    if (!hasCode(error, 'ENOENT')) throw error
+  } finally {
+    release(place?.pin)
+  }
+  return { path: req.path, action: 'missing' }
+}
+
+/** The synchronous form of `reconcileDir`. */
+export function reconcileDirSync(path: PathLike, options?: Options): Outcome {
+  return serve(request(path, 'dir', options), reconcile)
+}
+
+/** Narrows an existing directory, but not its contents, to the policy. An absent one is the outcome `missing`. */
+export async function reconcileDir(path: PathLike, options?: Options): Promise<Outcome> {
+  return reconcileDirSync(path, options)
+}
+
+/** The synchronous form of `reconcileFile`. */
+export function reconcileFileSync(path: PathLike, options?: Options): Outcome {
+  return serve(request(path, 'file', options), reconcile)
+}
+
+/** Narrows an existing file to the policy. It never opens the file for I/O, so it is safe on a live SQLite database. */
+export async function reconcileFile(path: PathLike, options?: Options): Promise<Outcome> {
+  return reconcileFileSync(path, options)
+}

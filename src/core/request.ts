@@ -1,0 +1,78 @@
+import { PrivateFsError, relabel } from '../errors.js'
+import { callerUid, isWindows, paths } from '../node.js'
+import type { Kind, Rule } from '../policy/mode.js'
+import { type Policy, policyOf } from '../policy/policy.js'
+import { shown } from '../text.js'
+import { trace } from './trace.js'
+
+/** A path or a file URL. A relative path is taken from the working directory at the time of the call. */
+export type PathLike = string | URL
+
+/** What every function that creates, opens or reconciles takes. */
+export interface Options {
+  /** From `resolvePolicy`. Default: no carve-outs. */
+  policy?: Policy
+  /** Keeps the entry owner-only under every policy. Declare tokens and keys so. */
+  secret?: boolean
+  /** Accepts a symbolic link as the last component, if root, the caller or the owner of its target made it. */
+  followSymlinks?: boolean
+}
+
+/** One call on one absolute path. */
+export interface Request extends Rule {
+  readonly path: string
+  readonly follow: boolean
+  /** The path is a missing parent of the target of a followed link. */
+  readonly linked?: boolean
+}
+
+const UNTIDY = /\/(\.\.?(\/|$)|\/|$)|\0/
+const UP_TO_LAST_PARENT = isWindows ? /$^/ : /^(?:.*\/)?\.\.(?=\/|$)/s
+
+export const invalidPath = (path: unknown, problem: string): PrivateFsError =>
+  new PrivateFsError('ERR_INVALID_PATH', `${shown(path)} ${problem}`, typeof path === 'string' ? path : undefined)
+
+function fromUrl(url: PathLike): string {
+  try {
+    return process.getBuiltinModule('node:url').fileURLToPath(url)
+  } catch {
+    throw invalidPath(url?.toString(), 'is not a path. Pass a string or a file URL.')
+  }
+}
+
+export function pathText(input: PathLike): string {
+  const text = typeof input === 'string' && !input.startsWith('file://') ? input : fromUrl(input)
+  if (text.trim() === '' || text.includes('\0')) throw invalidPath(text, 'is not a path: it is empty or holds a NUL.')
+  return text
+}
+
+/** The absolute form of a path, without the trailing slash that would defeat lstat and O_NOFOLLOW. */
+export function absolute(input: PathLike): string {
+  if (!isWindows && typeof input === 'string' && input[0] === '/' && !UNTIDY.test(input)) return input
+  const text = pathText(input)
+  const head = UP_TO_LAST_PARENT.exec(text)?.[0]
+  if (!head) return paths.resolve(text)
+  // After a link, `..` means the parent of its target to the kernel, and so to every other user of this path.
+  const { real } = trace(paths.isAbsolute(head) ? head : `${process.cwd()}/${head}`, callerUid())
+  return paths.resolve(real + text.slice(head.length))
+}
+
+export function request(path: PathLike, kind: Kind, options: Options = {}): Request {
+  return {
+    path: absolute(path),
+    policy: policyOf(options),
+    kind,
+    secret: Boolean(options.secret),
+    caller: callerUid(),
+    follow: options.followSymlinks === true,
+  }
+}
+
+/** Runs `work` so that a system error names the caller's path. */
+export function serve<T>(req: Request, work: (req: Request) => T): T {
+  try {
+    return work(req)
+  } catch (error) {
+    throw relabel(error, req.path)
+  }
+}

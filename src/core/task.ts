@@ -1,0 +1,89 @@
+// Logic that has both a promise and a Sync form is a generator. It runs cheap calls itself and yields the slow ones,
+// which `runSync` makes on the spot and `runAsync` sends to the thread pool.
+
+import { relabel } from '../errors.js'
+
+type Callback<T> = (error: unknown, value?: T) => void
+
+interface Step<T> {
+  now(): T
+  later(done: Callback<T>): void
+}
+
+export type Task<T> = Generator<Step<unknown>, T, unknown>
+
+export function* step<T = void>(now: () => T, later: (done: Callback<T>) => void): Task<T> {
+  return (yield { now, later }) as T
+}
+
+/** A step that only the promise form can take. */
+export function awaiting<T>(start: () => Promise<T>): Task<T> {
+  const impossible = (): never => {
+    throw new TypeError('A Sync function cannot wait for a promise')
+  }
+  return step<T>(impossible, (done) => {
+    start().then(
+      (value) => done(null, value),
+      (error) => done(error || new Error(`Rejected with ${error}`)),
+    )
+  })
+}
+
+/** A system error that escapes the task gets `path` as its path. */
+export function runSync<T>(task: Task<T>, path: string): T {
+  try {
+    let state = task.next()
+    while (!state.done) {
+      let value: unknown
+      try {
+        value = state.value.now()
+      } catch (error) {
+        state = task.throw(error)
+        continue
+      }
+      state = task.next(value)
+    }
+    return state.value
+  } catch (error) {
+    throw relabel(error, path)
+  }
+}
+
+export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const resume: Callback<unknown> = (error, value) => {
+      let state: IteratorResult<Step<unknown>, T>
+      try {
+        state = error ? task.throw(error) : task.next(value)
+      } catch (failure) {
+        return reject(relabel(failure, path))
+      }
+      if (state.done) return resolve(state.value)
+      try {
+        state.value.later(resume)
+      } catch (failure) {
+        resume(failure)
+      }
+    }
+    resume(null)
+  })
+}
+
+const SLICE_MS = 4
+
+/** Tells a long loop when to let the event loop turn. */
+export class Pace {
+  #since = Date.now()
+
+  get due(): boolean {
+    return Math.abs(Date.now() - this.#since) >= SLICE_MS
+  }
+
+  *rest(): Task<void> {
+    yield* step(
+      () => {},
+      (done) => setImmediate(done, null),
+    )
+    this.#since = Date.now()
+  }
+}

@@ -1,0 +1,48 @@
+import { belongsTo, fold, innerNames, isWithin } from '../tree/select.js'
+
+/** The names that an app declares, each a path inside its home. They may be symbolic links. */
+export interface Declarations {
+  /** Created or reconciled at startup. */
+  dirs?: readonly string[]
+  /** Reconciled at startup, if present. */
+  files?: readonly string[]
+  /** Owner-only under every policy, at startup and in every later call, and never exported. */
+  secrets?: readonly string[]
+  /** Read by other accounts on purpose: never audited or repaired. Write there with `writeSharedFile`. */
+  shared?: readonly string[]
+}
+
+/** Answers what was declared about a tidy relative name. */
+export class Names {
+  readonly dirs: readonly string[]
+  readonly files: readonly string[]
+  readonly secrets: readonly string[]
+  readonly shared: readonly string[]
+  /** Every declared name, folded. */
+  readonly declared: ReadonlySet<string>
+
+  constructor(dir: string, declarations: Declarations) {
+    this.dirs = innerNames(dir, 'dirs', declarations.dirs)
+    this.files = innerNames(dir, 'files', declarations.files)
+    this.secrets = innerNames(dir, 'secrets', declarations.secrets)
+    this.shared = innerNames(dir, 'shared', declarations.shared)
+    this.declared = new Set([...this.dirs, ...this.files, ...this.secrets, ...this.shared].map(fold))
+  }
+
+  isSecret(name: string): boolean {
+    return this.secrets.some((secret) => belongsTo(fold(name), fold(secret)))
+  }
+
+  /** The declared secret that is a directory above `name`. */
+  secretAbove(name: string): string | undefined {
+    return this.secrets.find((secret) => name.length > secret.length && isWithin(fold(name), fold(secret)))
+  }
+
+  isShared(name: string): boolean {
+    return this.shared.some((shared) => isWithin(fold(name), fold(shared))) && !this.isSecret(name)
+  }
+
+  leadsToShare(name: string): boolean {
+    return this.shared.some((shared) => fold(shared).startsWith(`${fold(name)}/`))
+  }
+}

@@ -1,0 +1,89 @@
+import { AssertionError } from 'node:assert'
+import type { Stats } from 'node:fs'
+import { absolute, type PathLike, request } from '../core/request.js'
+import { runSync } from '../core/task.js'
+import { fs, isWindows } from '../node.js'
+import { permissions } from '../policy/decide.js'
+import { octal, quote } from '../text.js'
+import { describe, problemOf } from '../tree/findings.js'
+import { scan, type TreeOptions } from '../tree/scan.js'
+
+/** What `assertPrivate` takes: a policy, if what it intends should pass. */
+export type PrivateOptions = Pick<TreeOptions, 'policy'>
+
+/** What `assertPrivateTree` takes. */
+export type PrivateTreeOptions = Pick<TreeOptions, 'policy' | 'exclude'>
+
+const MAX_SHOWN = 100
+
+function fail(message: string): never {
+  throw new AssertionError({ message })
+}
+
+/** A path that cannot be judged fails a negated matcher too. */
+function existing(path: string): Stats {
+  const stat = fs.statSync(path, { throwIfNoEntry: false }) ?? fail(`${quote(path)} does not exist.`)
+  return isWindows ? fail(`${quote(path)} cannot be checked: Windows has no mode bits.`) : stat
+}
+
+/** Why the entry is not private, or nothing if it is. */
+function leakAt(path: PathLike, options: PrivateOptions = {}): string | undefined {
+  const stat = existing(absolute(path))
+  const rule = request(path, stat.isDirectory() ? 'dir' : 'file', options)
+  const code = problemOf(rule, '', stat)
+  return code && describe({ path: rule.path, code, exposure: 'listable', rule, stat }, true).message
+}
+
+function leaksIn(dir: PathLike, options: PrivateTreeOptions = {}): string | undefined {
+  const req = request(dir, 'dir', options)
+  existing(req.path)
+  const { total, findings } = runSync(
+    scan(req, { ...options, strict: true, maxFindings: MAX_SHOWN }, { repair: false }),
+    req.path,
+  )
+  if (total === 0) return undefined
+  const lines = findings.map(({ message, exposure }) => `  ${message} [${exposure}]`)
+  if (total > findings.length) lines.push(`  and ${total - findings.length} more`)
+  return [`${quote(req.path)} is not private:`, ...lines].join('\n')
+}
+
+/** Fails unless the file or directory exists, is ours or root's, and is closed to other accounts. Links are followed. */
+export function assertPrivate(path: PathLike, options?: PrivateOptions): void {
+  const leak = leakAt(path, options)
+  if (leak) fail(leak)
+}
+
+/** Fails unless a directory and everything in it is private, even what a closed directory shields. */
+export function assertPrivateTree(dir: PathLike, options?: PrivateTreeOptions): void {
+  const leaks = leaksIn(dir, options)
+  if (leaks) fail(leaks)
+}
+
+const verdict = (path: PathLike, problem: string | undefined, quality: string) => ({
+  pass: problem === undefined,
+  message: () => problem ?? `Expected ${quote(absolute(path))} not to ${quality}.`,
+})
+
+/** For `expect.extend` in vitest or jest. */
+export const privateMatchers = {
+  toBePrivate: (path: PathLike, options?: PrivateOptions) => verdict(path, leakAt(path, options), 'be private'),
+  toBePrivateTree: (dir: PathLike, options?: PrivateTreeOptions) =>
+    verdict(dir, leaksIn(dir, options), 'be a private tree'),
+  toHaveMode(path: PathLike, mode: number | string) {
+    const expected = typeof mode === 'number' ? mode : Number(`0o${mode.trim().replace(/^0o/i, '')}`)
+    if ((expected & 0o7777) !== expected) fail(`${mode} is not a mode. Pass one such as 0o600 or '0600'.`)
+    const actual = permissions(existing(absolute(path)))
+    const problem = `${quote(absolute(path))} has mode ${octal(actual)}, not ${octal(expected)}. ${leakAt(path) ?? ''}`
+    return verdict(path, actual === expected ? undefined : problem.trim(), `have mode ${octal(expected)}`)
+  },
+}
+
+/** The types of `privateMatchers`. Importing this entry adds them to vitest's `expect`. */
+export interface PrivateMatchers<R = void> {
+  /** See `assertPrivate`. */
+  toBePrivate(options?: PrivateOptions): R
+  /** See `assertPrivateTree`. */
+  toBePrivateTree(options?: PrivateTreeOptions): R
+  /** Compares the permission bits, setgid included, with `0o600` or `'0600'`. */
+  toHaveMode(mode: number | string): R
+}

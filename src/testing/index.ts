@@ -1,0 +1,17 @@
+import type {} from 'vitest'
+import type { PrivateMatchers } from './assertions.js'
+
+export {
+  assertPrivate,
+  assertPrivateTree,
+  type PrivateMatchers,
+  type PrivateOptions,
+  type PrivateTreeOptions,
+  privateMatchers,
+} from './assertions.js'
+export { withoutChmod, withUmask } from './scoped.js'
+export { createTempHome, type Scenario, type TempHome } from './temp-home.js'
+
+declare module 'vitest' {
+  interface Matchers extends PrivateMatchers {}
+}

@@ -1,0 +1,186 @@
+// The one walker: depth first, without recursion, and never through a link.
+
+import type { Stats } from 'node:fs'
+import { admitType } from '../core/admit.js'
+import { holdsStill, isSteady } from '../core/ancestors.js'
+import { child, locate, type Place } from '../core/locate.js'
+import { canPin, pinEntry, pinnedPath, release } from '../core/pin.js'
+import type { Request } from '../core/request.js'
+import { Pace, type Task } from '../core/task.js'
+import { isSameEntry, lstat } from '../core/trace.js'
+import { hasCode, systemError } from '../errors.js'
+import { fs, paths } from '../node.js'
+import { native } from '../text.js'
+import { list } from './list.js'
+
+export interface Entry {
+  readonly name: string
+  /** From the root, with forward slashes. Empty for the root itself. */
+  readonly relative: string
+  readonly depth: number
+  /** The entry as system calls must name it. */
+  readonly at: string
+  /** No other account can make `at` lead elsewhere. */
+  readonly steady: boolean
+  /** A visitor that changes the entry puts the new stat here. */
+  stat: Stats
+  /** A visitor clears this to stay out of a directory. */
+  enter: boolean
+}
+
+export interface Visitor {
+  visit(entry: Entry): Task<void> | undefined
+  /** `entry` is a directory whose contents could not all be seen. */
+  unreadable(entry: Entry, error: unknown): void
+  exclude?: (relative: string) => boolean
+  /** Called every few milliseconds, before the event loop gets its turn. */
+  onRest?: () => void
+  signal?: AbortSignal
+}
+
+/** A directory that is being listed. */
+interface Frame {
+  readonly entry: Entry
+  readonly at: string
+  readonly pin: number | undefined
+  readonly batches: Generator<string[], undefined>
+  names: string[]
+}
+
+/** Past this length a directory is named by descriptor, so that no path outgrows PATH_MAX. */
+const LONG_PATH = 512
+const MAX_PINS = 256
+
+const hasVanished = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR')
+
+/** Without descriptors to work through, root has to trust the account that it acts for. */
+const trusted = (req: Request): number => (canPin() || req.caller !== 0 ? req.caller : (req.policy.owner?.uid ?? 0))
+
+class Stack {
+  readonly #frames: Frame[] = []
+  #pins = 0
+
+  get top(): Frame | undefined {
+    return this.#frames.at(-1)
+  }
+
+  push(entry: Entry): void {
+    const pinned = canPin() && (!entry.steady || entry.at.length > LONG_PATH)
+    if (pinned && this.#pins === MAX_PINS) throw systemError('EMFILE', entry.relative)
+    const pin = pinned ? pinEntry(entry.at) : undefined
+    const at = pin === undefined ? entry.at : pinnedPath(pin)
+    this.#frames.push({ entry, at, pin, batches: list(at), names: [] })
+    if (pin === undefined) return
+    this.#pins++
+    const held = fs.fstatSync(pin)
+    if (!held.isDirectory() || !isSameEntry(entry.stat, held)) throw systemError('ENOENT', entry.relative)
+  }
+
+  pop(): void {
+    const frame = this.#frames.pop()
+    if (frame?.pin !== undefined) this.#pins--
+    release(frame?.pin)
+    frame?.batches.return(undefined)
+  }
+
+  /** Leaves the directories that this process itself moved while the walk rested. */
+  dropMoved(): void {
+    for (let frame = this.top; frame && frame.pin === undefined && !isStill(frame.entry); frame = this.top) this.pop()
+  }
+}
+
+function isStill({ at, stat }: Entry): boolean {
+  try {
+    return isSameEntry(stat, fs.lstatSync(native(at)))
+  } catch (error) {
+    return !hasVanished(error)
+  }
+}
+
+/** One step through the top directory. It yields no entry for a name that is excluded or has vanished. */
+function advance(stack: Stack, frame: Frame, visitor: Visitor, caller: number): Entry | undefined {
+  const { entry: parent } = frame
+  const name = frame.names.pop()
+  const relative = parent.depth === 0 ? name : `${parent.relative}/${name}`
+  if (name !== undefined && visitor.exclude?.(relative as string)) return undefined
+  try {
+    if (name === undefined) {
+      const batch = frame.batches.next().value
+      if (batch) frame.names = batch.reverse()
+      else stack.pop()
+      return undefined
+    }
+    const at = frame.at + paths.sep + name
+    const stat = lstat(at)
+    if (!stat) return undefined
+    const steady = (parent.steady || frame.pin !== undefined) && holdsStill(caller, stat, parent.stat)
+    return { name, relative: relative as string, depth: parent.depth + 1, at, steady, stat, enter: stat.isDirectory() }
+  } catch (error) {
+    // EACCES means that the directory can be listed but not searched, which holds for every name in it.
+    if (name === undefined || hasCode(error, 'EACCES')) stack.pop()
+    if (!hasVanished(error)) visitor.unreadable(parent, error)
+    return undefined
+  }
+}
+
+/** Visits what stands at `place` and everything below it, each directory before its contents. */
+export function* walk(req: Request, place: Place, stat: Stats, visitor: Visitor): Task<void> {
+  const caller = trusted(req)
+  const steady = isSteady(place.real, caller)
+  const at = steady ? place.real : place.at
+  let entry: Entry | undefined = {
+    name: paths.basename(place.real),
+    relative: '',
+    depth: 0,
+    at,
+    steady,
+    stat,
+    enter: stat.isDirectory(),
+  }
+  const stack = new Stack()
+  const pace = new Pace()
+  try {
+    visitor.signal?.throwIfAborted()
+    for (;;) {
+      const task = entry && visitor.visit(entry)
+      if (task) yield* task
+      if (entry?.enter) enter(stack, entry, visitor)
+      if (pace.due) {
+        visitor.onRest?.()
+        yield* pace.rest()
+        visitor.signal?.throwIfAborted()
+        stack.dropMoved()
+      }
+      const frame = stack.top
+      if (!frame) return
+      entry = advance(stack, frame, visitor, caller)
+    }
+  } finally {
+    while (stack.top) stack.pop()
+  }
+}
+
+function enter(stack: Stack, entry: Entry, visitor: Visitor): void {
+  try {
+    stack.push(entry)
+  } catch (error) {
+    if (stack.top?.entry === entry) stack.pop()
+    if (!hasVanished(error)) visitor.unreadable(entry, error)
+  }
+}
+
+/** Runs `work` on the directory that a walk starts from, which may be a trusted link. */
+export function* withRoot<T>(req: Request, work: (place: Place, stat: Stats) => Task<T>): Task<T> {
+  const place = locate({ ...req, follow: true }, 'read')
+  try {
+    if (!place.stat) throw systemError('ENOENT', req.path)
+    admitType(req, place.stat)
+    return yield* work(place, place.stat)
+  } finally {
+    release(place.pin)
+  }
+}
+
+/** The path of an entry under `root`, for people and for other programs. */
+export const pathOf = (root: string, { relative }: Pick<Entry, 'relative'>): string =>
+  relative ? child(root, paths.sep === '/' ? relative : relative.replaceAll('/', paths.sep)) : root

@@ -1,0 +1,125 @@
+import fs from 'node:fs'
+import { Readable } from 'node:stream'
+import { expect } from 'vitest'
+import { createPrivateDir, openPrivateFile, writePrivateFile, writeSharedFile } from '../../src/index.ts'
+import { withUmask } from '../../src/testing/index.ts'
+import { ROOT, runAs, tryAs } from '../rigs/child.ts'
+import { at, dir, failure, file, link, namesIn, textOf } from '../rigs/files.ts'
+import { needs } from '../rigs/needs.ts'
+
+const test = needs()
+
+test('takes Node streams, web streams and async iterables, staged in a private sibling', async () => {
+  const path = file('f')
+  async function* pieces() {
+    yield 'a'
+    const [staged] = namesIn(at())
+    expect(staged).toMatch(/^\.private-fs-\w+\.tmp$/)
+    expect(at(staged)).toHaveMode(0o600)
+    yield Buffer.from('b')
+  }
+  for (const data of [pieces(), Readable.from(['a', 'b']), new Response('ab').body]) {
+    fs.writeFileSync(path, 'old')
+    await writePrivateFile(path, data)
+    expect([textOf(path), namesIn(at())]).toEqual(['ab', ['f']])
+  }
+})
+
+test('a source that fails keeps its own error, even while it waits its turn, and the old contents stand', async () => {
+  const path = at('f')
+  const first = writePrivateFile(path, 'first')
+  const error = await failure(() => writePrivateFile(path, fs.createReadStream(at('missing'))))
+  await first
+  expect(error).toMatchObject({ code: 'ENOENT', path: at('missing') })
+  expect([textOf(path), namesIn(at())]).toEqual(['first', ['f']])
+})
+
+test('an abort stops a stalled source and lets go of it', async () => {
+  const path = file('f')
+  const cancelled = []
+  const node = new Readable({ read() {} })
+  const web = new ReadableStream({ cancel: () => void cancelled.push('web') })
+  const never = (async function* () {
+    yield await new Promise(() => {})
+  })()
+  for (const data of [node, web, never]) {
+    expect(await failure(() => writePrivateFile(path, data, { signal: AbortSignal.timeout(20) }))).toMatchObject({
+      name: 'TimeoutError',
+    })
+  }
+  expect(await failure(() => writePrivateFile(path, 'x', { signal: AbortSignal.abort() }))).toMatchObject({
+    name: 'AbortError',
+  })
+  expect([node.destroyed, cancelled, textOf(path), namesIn(at())]).toEqual([true, ['web'], 'old', ['f']])
+})
+
+test('calls on one path land in call order, whatever their size and whether or not one fails', async () => {
+  const results = await Promise.allSettled([
+    writePrivateFile(at('f'), Buffer.alloc(8 << 20)),
+    writePrivateFile(at('f'), 'refused', { overwrite: false }),
+    writeSharedFile(at('f'), 'shared'),
+    writePrivateFile(at('f'), 'last', { fsync: false }),
+  ])
+  expect(results.map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled', 'fulfilled'])
+  expect(textOf(at('f'))).toBe('last')
+})
+
+test('with overwrite: false, exactly one of several racing processes wins each name', async () => {
+  const racer = (id) =>
+    runAs(
+      ROOT,
+      async ({ pfs, attempt }, root, id, when) => {
+        await new Promise((resolve) => setTimeout(resolve, when - Date.now()))
+        const codes = []
+        for (let i = 0; i < 200; i++)
+          codes.push(
+            (await attempt(() => pfs.writePrivateFile(`${root}/d${i}/f`, id, { overwrite: false, fsync: false })))
+              .code ?? id,
+          )
+        return codes
+      },
+      at(),
+      id,
+      Date.now() + 400,
+    )
+  const results = await Promise.all(['a', 'b', 'c'].map(racer))
+  for (let i = 0; i < 200; i++) {
+    expect(results.map((codes) => codes[i]).sort()).toEqual(['EEXIST', 'EEXIST', textOf(at(`d${i}/f`))])
+    expect(namesIn(at(`d${i}`))).toEqual(['f'])
+  }
+})
+
+test('callers that race to create one file or directory all succeed', async () => {
+  const handles = await Promise.all(Array.from({ length: 50 }, () => openPrivateFile(at('a/b/log'), 'a')))
+  await Promise.all(handles.map((handle) => handle.write('x').then(() => handle.close())))
+  await Promise.all(handles.map(() => createPrivateDir(at('a/c'))))
+  expect(textOf(at('a/b/log'))).toHaveLength(50)
+  expect(at('a')).toBePrivateTree()
+})
+
+test('a deleted working directory is an error, not a hang', async () => {
+  const result = await tryAs(
+    ROOT,
+    ({ pfs, fs }, gone) => {
+      process.chdir(gone)
+      fs.rmdirSync(gone)
+      return pfs.createPrivateDir('a/b')
+    },
+    dir('gone'),
+  )
+  expect(result.code).toBe('ENOENT')
+})
+
+test('writeSharedFile keeps the mode, follows links, leaves a new file to the umask and its options alone', async () => {
+  const options = Object.freeze({ encoding: 'hex' })
+  await withUmask(0o077, () => writeSharedFile(link('l', file('kept', 0o464)), '6869', options))
+  await withUmask(0o002, () => writeSharedFile(link('dangling', 'new'), Buffer.from('x'), options))
+  expect([textOf(at('kept')), namesIn(at())]).toEqual(['hi', ['dangling', 'kept', 'l', 'new']])
+  expect(at('kept')).toHaveMode(0o464)
+  expect(at('new')).toHaveMode(0o664)
+  expect(await failure(() => writeSharedFile(at('no/such'), 'x'))).toMatchObject({
+    code: 'ENOENT',
+    path: at('no/such'),
+  })
+  expect(await failure(() => writeSharedFile(dir('d'), 'x'))).toMatchObject({ code: 'ERR_WRONG_TYPE' })
+})
