@@ -84,15 +84,16 @@ load)
   fi
   ! mine ${ENV_FILE} || command -p cat ${ENV_FILE} ;;
 save)
-  set -- "$(pwd 2>/dev/null; echo .)" "$(
-    for __pfs_name in $5; do eval "test \"\${'$'}{$__pfs_name+set}\"" || echo "unset $__pfs_name"; done
+  __pfs_env=$(
+    for __pfs_name in $5; do eval 'test "${'$'}{'"$__pfs_name"'+set}"' || echo "unset $__pfs_name"; done
     unset PWD SHLVL _
     export -p
-  )"
+  ) || fail 'could not be taken.'
+  __pfs_pwd=$(pwd 2>/dev/null; echo .)
   umask 077
   exists || command -p mkdir -p -m 700 -- "$__pfs_dir" 2>/dev/null || exists || fail 'could not be created.'
   enter
-  put ${ENV_FILE} "$2" && case $1 in /*) put ${CWD_FILE} "${'$'}{1%??}" ;; esac ||
+  put ${ENV_FILE} "$__pfs_env" && case $__pfs_pwd in /*) put ${CWD_FILE} "${'$'}{__pfs_pwd%??}" ;; esac ||
     { command -p rm -f "$__pfs_temp" 2>/dev/null; fail 'could not be saved. Is the disk full?'; } ;;
 remove)
   exists || exit 0
@@ -141,7 +142,7 @@ export function shellSnapshotScripts(directory: string, options: ShellScriptOpti
         '__pfs_save() { case $__pfs_saved in no) __pfs_saved=yes; __pfs save "$__pfs_names" || : ;; esac; }',
         '__pfs_return() { return "$1"; }',
         '__pfs_saved=no __pfs_names=',
-        '__pfs_state=$(__pfs load) || __pfs_saved=never',
+        '__pfs_state=$(__pfs load) || __pfs_saved=never __pfs_state=',
         'eval "$__pfs_state" 3>&2 2>/dev/null || :',
         'unset __pfs_state __pfs_cwd',
         // The trap covers `exit` and `set -e`; the lines after the command cover one that sets a trap of its own.

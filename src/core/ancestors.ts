@@ -12,7 +12,7 @@ import { type Traced, trace } from './trace.js'
 export function refusePlanted(req: Request): Traced {
   return serve(req, () =>
     trace(req.path, req.caller, (path, stat, parent) => {
-      if (!isWindows && isPlanted(req, stat, parent)) throw planted(req.path, path, stat)
+      if (stat && isPlanted(req, stat, parent)) throw planted(req.path, path, stat)
     }),
   )
 }
@@ -27,7 +27,7 @@ export function holdsStill(caller: number, entry: Facts, dir: Facts): boolean {
 export function isSteady(path: string, caller: number): boolean {
   let steady = true
   trace(path, caller, (_, stat, parent) => {
-    steady &&= holdsStill(caller, stat, parent)
+    steady &&= stat !== undefined && holdsStill(caller, stat, parent)
   })
   return steady
 }
@@ -44,7 +44,7 @@ export function refuseSwappable(path: string, req: Request): void {
   let reachable = true
   trace(path, req.caller, (entry, stat, parent) => {
     reachable &&= (parent.mode & 0o011) !== 0
-    if (reachable && parent.mode & WORLD_WRITE && (!(parent.mode & STICKY) || isForeign(req, stat))) {
+    if (reachable && parent.mode & WORLD_WRITE && (!(parent.mode & STICKY) || !stat || isForeign(req, stat))) {
       throw worldWritable(req.path, entry.slice(0, entry.lastIndexOf('/') || 1), 'swap it for a link')
     }
   })

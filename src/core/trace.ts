@@ -13,7 +13,7 @@ export interface Traced {
   readonly stat: Stats | undefined
 }
 
-type Visit = (path: string, stat: Stats, parent: Stats) => void
+type Visit = (path: string, stat: Stats | undefined, parent: Stats) => void
 
 const MAX_LINKS = 40
 const SEPARATOR = isWindows ? /[\\/]/ : '/'
@@ -35,7 +35,7 @@ function readLink(path: string, link: Stats): string {
   throw keepsChanging(path)
 }
 
-/** Resolves an absolute path, whose end need not exist. `visit` sees every entry on the way, links too. */
+/** Resolves an absolute path, whose end need not exist. `visit` sees each link and entry, and the first gap. */
 export function trace(path: string, caller: number, visit?: Visit, links = { count: 0 }): Traced {
   let real = paths.parse(path).root
   let stat = lstat(real)
@@ -45,7 +45,7 @@ export function trace(path: string, caller: number, visit?: Visit, links = { cou
     if (parent && !parent.isDirectory()) throw systemError('ENOTDIR', path)
     real = paths.join(real, name)
     stat = lstat(real)
-    if (stat && parent && name !== '..') visit?.(real, stat, parent)
+    if (parent && name !== '..') visit?.(real, stat, parent)
     if (!stat?.isSymbolicLink()) continue
 
     if (++links.count > MAX_LINKS) throw systemError('ELOOP', path)

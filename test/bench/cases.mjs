@@ -1,0 +1,357 @@
+// Each case lays out its input in `root` and names its contenders: `ours`, `bare`, and the peers.
+// A case with a `limit` must stay within that multiple of its `bare` contender; the others have the general goal.
+
+import { execFile, execFileSync } from 'node:child_process'
+import { randomBytes } from 'node:crypto'
+import fs from 'node:fs'
+import fsp from 'node:fs/promises'
+import path from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
+import { root as safeRoot } from '@openclaw/fs-safe'
+import { createDirectory, createDirectorySync, createFileSync } from '@openclaw/fs-safe/advanced'
+import { inspectPathPermissions } from '@openclaw/fs-safe/permissions'
+import { readSecretFileSync, writeSecretFileAtomic } from '@openclaw/fs-safe/secret'
+import { readSecureFile } from '@openclaw/fs-safe/secure-file'
+import { walkDirectory } from '@openclaw/fs-safe/walk'
+import * as atomically from 'atomically'
+import fse from 'fs-extra'
+import writeFileAtomic from 'write-file-atomic'
+import * as pfs from '../../dist/index.js'
+import { openTree } from './measure.mjs'
+
+const run = promisify(execFile)
+const here = (name) => fileURLToPath(new URL(name, import.meta.url))
+const quietly = (program, ...args) => execFileSync(program, args, { stdio: 'ignore' })
+const SIZES = { '1 KiB': 1 << 10, '1 MiB': 1 << 20, '64 MiB': 64 << 20 }
+const callsFor = (size) => (size > 1 << 20 ? 1 : size > 1 << 10 ? 10 : 100)
+const home = (dir) =>
+  pfs.openHomeSync({ app: 'bench', dir, dirs: ['logs'], files: ['config.json'], secrets: ['auth.json'] })
+const close = async (opening) => (await opening).close()
+
+function inside(root, depth) {
+  const dir = path.join(root, ...Array.from({ length: depth }, (_, i) => `level${i}`))
+  fs.mkdirSync(dir, { recursive: true, mode: 0o700 })
+  return dir
+}
+
+export const cases = {}
+
+/** One case for each interface. `layout` gives `ours` by interface, and the others by form. */
+function each(title, interfaces, layout) {
+  for (const name of interfaces) {
+    cases[`${title}, ${name}`] = async (root) => {
+      const { ours, sync, promise, ...rest } = await layout(root)
+      return {
+        ...rest,
+        inline: name === 'Sync',
+        contenders: { ours: ours[name], ...(name === 'Sync' ? sync : promise) },
+      }
+    }
+  }
+}
+
+for (const [suffix, depth, interfaces] of [
+  ['', 0, ['promise', 'home', 'Sync']],
+  [', 12 deeper', 12, ['promise', 'Sync']],
+]) {
+  each(`new directory${suffix}`, interfaces, async (root) => {
+    const dir = inside(root, depth)
+    const [app, safe] = [home(dir), await safeRoot(dir)]
+    return {
+      calls: 200,
+      ours: {
+        promise: (i) => pfs.createPrivateDir(`${dir}/${i}`),
+        home: (i) => app.createDir(`${i}`),
+        Sync: (i) => pfs.createPrivateDirSync(`${dir}/${i}`),
+      },
+      promise: {
+        bare: (i) => fsp.mkdir(`${dir}/${i}`, 0o700),
+        'fs-safe': (i) => createDirectory(`${dir}/${i}`, { private: true }),
+        'fs-safe Root': (i) => safe.mkdir(`${i}`, { private: true }),
+        'fs-extra': (i) => fse.ensureDir(`${dir}/${i}`, 0o700).then(() => fse.chmod(`${dir}/${i}`, 0o700)),
+      },
+      sync: {
+        bare: (i) => fs.mkdirSync(`${dir}/${i}`, 0o700),
+        'fs-safe': (i) => createDirectorySync(`${dir}/${i}`, { private: true }),
+        'fs-extra': (i) => [fse.ensureDirSync(`${dir}/${i}`, 0o700), fse.chmodSync(`${dir}/${i}`, 0o700)],
+      },
+    }
+  })
+
+  each(`existing directory${suffix}`, interfaces, async (root) => {
+    const dir = inside(root, depth)
+    const [app, safe, logs] = [home(dir), await safeRoot(dir), `${dir}/logs`]
+    return {
+      calls: 300,
+      ours: {
+        promise: () => pfs.createPrivateDir(logs),
+        home: () => app.createDir('logs'),
+        Sync: () => pfs.createPrivateDirSync(logs),
+      },
+      promise: {
+        bare: () => fsp.mkdir(logs, { recursive: true }).then(() => fsp.chmod(logs, 0o700)),
+        'fs-safe Root': () => safe.mkdir('logs', { private: true }),
+        'fs-extra': () => fse.ensureDir(logs).then(() => fse.chmod(logs, 0o700)),
+      },
+      sync: {
+        bare: () => [fs.mkdirSync(logs, { recursive: true }), fs.chmodSync(logs, 0o700)],
+        'fs-extra': () => [fse.ensureDirSync(logs), fse.chmodSync(logs, 0o700)],
+      },
+    }
+  })
+
+  each(`new file${suffix}`, interfaces, async (root) => {
+    const dir = inside(root, depth)
+    const [app, safe] = [home(dir), await safeRoot(dir)]
+    return {
+      calls: 200,
+      ours: {
+        promise: (i) => close(pfs.openPrivateFile(`${dir}/${i}`, 'wx')),
+        home: (i) => close(app.openFile(`${i}`, 'wx')),
+        Sync: (i) => fs.closeSync(pfs.openPrivateFileSync(`${dir}/${i}`, 'wx')),
+      },
+      promise: {
+        bare: (i) => close(fsp.open(`${dir}/${i}`, 'wx', 0o600)),
+        'fs-safe': async (i) => (await safe.openWritable(`${i}`, { mode: 0o600 })).handle.close(),
+      },
+      sync: {
+        bare: (i) => fs.closeSync(fs.openSync(`${dir}/${i}`, 'wx', 0o600)),
+        'fs-safe': (i) => createFileSync(`${dir}/${i}`, { private: true }).close(),
+      },
+    }
+  })
+}
+
+for (const [label, size] of Object.entries(SIZES)) {
+  const interfaces = size > 1 << 10 ? ['promise', 'Sync'] : ['promise', 'home', 'Sync']
+  each(`read ${label}`, interfaces, (root) => {
+    const [app, filePath] = [home(root), `${root}/auth.json`]
+    fs.writeFileSync(filePath, randomBytes(size), { mode: 0o600 })
+    return {
+      calls: callsFor(size) * 2,
+      ours: {
+        promise: () => pfs.readPrivateFile(filePath),
+        home: () => app.readFile('auth.json'),
+        Sync: () => pfs.readPrivateFileSync(filePath),
+      },
+      promise: {
+        bare: () => fsp.readFile(filePath),
+        'fs-safe': () => readSecureFile({ filePath, io: { maxBytes: size } }),
+      },
+      // fs-safe's only Sync reader returns text, which is the same job only while the file is small.
+      sync: {
+        bare: () => fs.readFileSync(filePath),
+        ...(size > 1 << 10 ? {} : { 'fs-safe': () => readSecretFileSync(filePath, 'token') }),
+      },
+    }
+  })
+
+  for (const fsync of [true, false]) {
+    each(`atomic write ${label}${fsync ? '' : ' without fsync'}`, interfaces, (root) => {
+      const [app, file, data, options] = [home(root), `${root}/auth.json`, randomBytes(size), { fsync, mode: 0o600 }]
+      // write-file-atomic and atomically leave the directory unflushed, so they are given that step.
+      async function flushDir() {
+        if (!fsync) return
+        const dir = await fsp.open(root)
+        await dir.sync().finally(() => dir.close())
+      }
+      function flushDirSync() {
+        if (!fsync) return
+        const fd = fs.openSync(root)
+        fs.fsyncSync(fd)
+        fs.closeSync(fd)
+      }
+      const bare = { mode: 0o600, flag: 'wx', flush: fsync }
+      return {
+        calls: fsync ? Math.ceil(callsFor(size) / 4) : callsFor(size),
+        rounds: size > 1 << 20 ? 5 : 15,
+        ours: {
+          promise: () => pfs.writePrivateFile(file, data, { fsync }),
+          home: () => app.writeFile('auth.json', data, { fsync }),
+          Sync: () => pfs.writePrivateFileSync(file, data, { fsync }),
+        },
+        promise: {
+          bare: () =>
+            fsp
+              .writeFile(`${file}.tmp`, data, bare)
+              .then(() => fsp.rename(`${file}.tmp`, file))
+              .then(flushDir),
+          'write-file-atomic': () => writeFileAtomic(file, data, { ...options }).then(flushDir),
+          atomically: () => atomically.writeFile(file, data, options).then(flushDir),
+          'fs-safe': () => writeSecretFileAtomic({ rootDir: root, filePath: file, content: data, durable: fsync }),
+        },
+        sync: {
+          bare: () => [fs.writeFileSync(`${file}.tmp`, data, bare), fs.renameSync(`${file}.tmp`, file), flushDirSync()],
+          'write-file-atomic': () => [writeFileAtomic.sync(file, data, { ...options }), flushDirSync()],
+          atomically: () => [atomically.writeFileSync(file, data, options), flushDirSync()],
+        },
+      }
+    })
+  }
+
+  cases[`cache write ${label}`] = async (root) => {
+    const [cache, data] = [await home(root).mediaCache('c'), randomBytes(size)]
+    const bare = (i) =>
+      fsp
+        .writeFile(`${cache.dir}/t`, data, { mode: 0o600 })
+        .then(() => fsp.rename(`${cache.dir}/t`, `${cache.dir}/${i}`))
+    const reset = () => fse.emptyDirSync(cache.dir)
+    return { calls: callsFor(size), rounds: 7, reset, contenders: { ours: () => cache.write(data), bare } }
+  }
+}
+
+cases['shared write 1 KiB'] = (root) => {
+  const [file, data] = [`${root}/f`, randomBytes(1024)]
+  const bare = () => fsp.writeFile(`${file}.tmp`, data, { flush: true }).then(() => fsp.rename(`${file}.tmp`, file))
+  return {
+    calls: 25,
+    contenders: {
+      ours: () => pfs.writeSharedFile(file, data),
+      bare,
+      'write-file-atomic': () => writeFileAtomic(file, data),
+    },
+  }
+}
+
+cases['text of 64 MiB, written and read'] = (root) => {
+  const [file, text] = [
+    `${root}/f`,
+    randomBytes(24 << 20)
+      .toString('hex')
+      .replaceAll('00', 'é€'),
+  ]
+  const ours = () =>
+    pfs.writePrivateFile(file, text, { fsync: false }).then(() => pfs.readPrivateFile(file, { encoding: 'utf8' }))
+  const bare = () =>
+    fsp
+      .writeFile(`${file}.tmp`, text)
+      .then(() => fsp.rename(`${file}.tmp`, file))
+      .then(() => fsp.readFile(file, 'utf8'))
+  return { rounds: 3, contenders: { ours, bare } }
+}
+
+const ensure = (dir) => fsp.mkdir(dir, { recursive: true }).then(() => fsp.chmod(dir, 0o700))
+const narrow = (file) => fsp.chmod(file, 0o600).catch(() => {})
+
+cases['openHome with three names'] = (root) => {
+  for (const name of ['config.json', 'auth.json']) home(root).writeFileSync(name, '{}')
+  const bare = () =>
+    ensure(root)
+      .then(() => ensure(`${root}/logs`))
+      .then(() => narrow(`${root}/config.json`))
+      .then(() => narrow(`${root}/auth.json`))
+  return { calls: 100, contenders: { ours: async () => home(root), bare } }
+}
+
+cases['browser profile and log'] = (root) => {
+  const app = home(root)
+  const log = `${root}/chrome-debug/launch-stderr.log`
+  const bare = () =>
+    ensure(`${root}/chrome-debug`)
+      .then(() => narrow(log))
+      .then(() => close(fsp.open(log, 'w', 0o600)))
+  return { calls: 100, contenders: { ours: async () => close((await app.browserProfile()).openLog()), bare } }
+}
+
+cases['existing SQLite database'] = (root) => {
+  const app = home(root)
+  const bare = () => Promise.all(['', '-wal', '-shm', '-journal'].map((suffix) => narrow(`${root}/chat.db${suffix}`)))
+  return { calls: 100, contenders: { ours: () => app.sqlite('chat.db'), bare } }
+}
+
+cases['cache conversion of 1 MiB'] = async (root) => {
+  const [cache, input] = [await home(root).mediaCache('c'), `${root}/input`]
+  fs.writeFileSync(input, randomBytes(1 << 20))
+  const convert = (output) => run('cp', [input, output])
+  const bare = (i) => convert(`${cache.dir}/${i}`).then(() => narrow(`${cache.dir}/${i}`))
+  return { calls: 5, contenders: { ours: () => cache.produce(convert), bare } }
+}
+
+cases['shell command under a snapshot'] = async (root) => {
+  const { bootstrap, wrap } = await home(root).shellSnapshot()
+  await run('bash', ['-c', bootstrap])
+  const bare = `cd "$(cat "$0.cwd")"; . "$0"; true; t=$(mktemp "$0.XXXXXX"); export -p >"$t"; mv "$t" "$0"; t=$(mktemp "$0.XXXXXX"); pwd >"$t"; mv "$t" "$0.cwd"`
+  return {
+    calls: 5,
+    contenders: { ours: () => run('bash', ['-c', wrap('true')]), bare: () => run('bash', ['-c', bare, `${root}/env`]) },
+  }
+}
+
+for (const [label, entries, width] of [
+  ['10', 10],
+  ['100,000', 100_000],
+  ['100,000 in small directories', 100_000, 5],
+]) {
+  const settings = entries > 10 ? { rounds: 5 } : { calls: 20 }
+  cases[`audit of ${label}`] = (root) => {
+    const tree = openTree(fs, `${root}/t`, entries, width)
+    async function safe() {
+      for (const entry of (await walkDirectory(tree)).entries) await inspectPathPermissions(entry.path)
+    }
+    return {
+      ...settings,
+      limit: 2,
+      contenders: {
+        ours: () => pfs.auditTree(tree),
+        bare: () => quietly('find', tree, '-perm', '/77'),
+        'fs-safe': safe,
+      },
+    }
+  }
+  cases[`repair of ${label}`] = (root) => {
+    const tree = openTree(fs, `${root}/t`, entries, width)
+    const reset = () => quietly('chmod', '-R', 'go+rX', tree)
+    return {
+      rounds: entries > 10 ? 5 : 41,
+      reset,
+      limit: 1.5,
+      contenders: { ours: () => pfs.reconcileTree(tree), bare: () => quietly('chmod', '-R', 'go-rwx', tree) },
+    }
+  }
+}
+
+cases['audit of 100,000, command'] = (root) => {
+  const tree = openTree(fs, `${root}/t`, 100_000)
+  const ours = () => run(process.execPath, [here('../../dist/cli.js'), 'audit', tree]).catch(() => {})
+  return { rounds: 5, limit: 2, inline: true, contenders: { ours, bare: () => quietly('find', tree, '-perm', '/77') } }
+}
+
+cases["export of npm's directory"] = (root) => {
+  fs.cpSync(
+    path.resolve(fs.realpathSync(execFileSync('which', ['npm'], { encoding: 'utf8' }).trim()), '../..'),
+    `${root}/npm`,
+    { recursive: true },
+  )
+  const ours = () => pfs.exportArchive(`${root}/npm`, { output: `${root}/ours.tgz` })
+  return {
+    rounds: 7,
+    limit: 1,
+    contenders: { ours, bare: () => quietly('tar', 'czf', `${root}/gnu.tgz`, '-C', root, 'npm') },
+  }
+}
+
+for (const [form, load] of [
+  ['import', 'await import'],
+  ['require', 'require'],
+]) {
+  cases[`${form} of the main entry`] = (root) => {
+    // Each is loaded by name from a file, as an app does it.
+    fs.cpSync(here('../../dist'), `${root}/node_modules/private-fs/dist`, { recursive: true })
+    fs.cpSync(here('../../package.json'), `${root}/node_modules/private-fs/package.json`)
+    for (const name of ['write-file-atomic', 'signal-exit'])
+      fs.cpSync(here(`node_modules/${name}`), `${root}/node_modules/${name}`, { recursive: true })
+    const script = `${root}/load.${form === 'import' ? 'mjs' : 'cjs'}`
+    fs.writeFileSync(
+      script,
+      `const start = process.hrtime.bigint(); ${load}(process.argv[2]); const end = process.hrtime.bigint(); console.log(Number(end - start) / 1000)`,
+    )
+    const time = (name) => () => ({ micros: Number(execFileSync(process.execPath, [script, name])) })
+    return {
+      rounds: 21,
+      limit: 0.5,
+      inline: true,
+      contenders: { ours: time('private-fs'), bare: time('write-file-atomic') },
+    }
+  }
+}

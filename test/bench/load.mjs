@@ -1,0 +1,56 @@
+// npm run test:load. Ten times the usual input must take about ten times as long, in bounded memory and descriptors.
+
+import assert from 'node:assert'
+import { execFileSync } from 'node:child_process'
+import { randomBytes } from 'node:crypto'
+import fs from 'node:fs'
+import os from 'node:os'
+import { auditTree, exportArchive, reconcileTree } from '../../dist/index.js'
+import { openTree, strain } from './measure.mjs'
+
+process.umask(0o022)
+const root = fs.mkdtempSync(`${os.tmpdir()}/load-`)
+process.env.HOME = process.env.TMPDIR = root
+
+async function row(name, run) {
+  const open = () => fs.readdirSync('/dev/fd').length
+  const [before, start] = [open(), performance.now()]
+  let most = before
+  const onProgress = () => {
+    most = Math.max(most, open())
+  }
+  const { stall, memory } = await strain(() => run({ onProgress }))
+  const seconds = (performance.now() - start) / 1000
+  console.log(`| ${name} | ${seconds.toFixed(1)} | ${stall.toFixed(0)} | ${memory.toFixed(0)} | ${most - before} |`)
+  assert(memory < 256 && most - before < 16, `${name} is not bounded`)
+}
+
+console.log('| work | seconds | stall ms | MiB | descriptors |\n|---|--:|--:|--:|--:|')
+try {
+  for (const [entries, width] of [
+    [100_000, 100],
+    [1_000_000, 100],
+    [1_000_000, Number.POSITIVE_INFINITY],
+  ]) {
+    const tree = openTree(fs, `${root}/tree`, entries, width)
+    const label = `${entries.toLocaleString('en')} entries${width > 100 ? ' in one directory' : ''}`
+    await row(`audit of ${label}`, async (options) => assert.equal((await auditTree(tree, options)).total, entries))
+    await row(`repair of ${label}`, async (options) =>
+      assert.equal((await reconcileTree(tree, options)).changed, entries),
+    )
+    execFileSync('rm', ['-r', tree])
+  }
+  fs.mkdirSync(`${root}/source`)
+  const block = randomBytes(1 << 20)
+  let written = 0
+  for (const mib of [205, 2048]) {
+    for (; written < mib; written++) fs.appendFileSync(`${root}/source/big`, block)
+    const output = `${root}/out.tgz`
+    await row(`export of ${mib} MiB of random bytes`, (options) =>
+      exportArchive(`${root}/source`, { output, ...options }),
+    )
+    execFileSync('sh', ['-c', 'tar -xOf "$1" | cmp - "$2"', 'sh', output, `${root}/source/big`])
+  }
+} finally {
+  execFileSync('rm', ['-r', root])
+}

@@ -1,0 +1,125 @@
+import { expect, test } from 'vitest'
+import * as pfs from '../../src/index.ts'
+import { ALICE, runAs, tryAs } from '../rigs/child.ts'
+import { at, dir, file, link, listing, modeOf, namesIn, textOf } from '../rigs/files.ts'
+import { withoutProc } from '../rigs/mounts.ts'
+import { needs } from '../rigs/needs.ts'
+import { rows } from '../rigs/table.ts'
+
+async function everything({ pfs }, dir, options) {
+  const home = await pfs.openHome({
+    app: 'acme',
+    dir,
+    dirs: ['old', 'new'],
+    files: ['config.json'],
+    onFinding() {},
+    ...options,
+  })
+  const outcomes = [
+    await home.writeFile('new/f', 'one'),
+    home.writeFileSync('new/f', 'two'),
+    await home.createDir('old'),
+  ]
+  await (await (await home.browserProfile()).openLog()).close()
+  await (await home.mediaCache('images')).write('x')
+  await home.sqlite('chat.db')
+  const { entries } = await home.exportArchive({ backupSqlite() {} })
+  await pfs.writeSharedFile(home.path('config.json'), 'shared')
+  const { findings } = await home.reconcile()
+  return {
+    outcomes,
+    entries,
+    findings: findings.map(({ code }) => code),
+    text: await home.readFile('new/f', { encoding: 'utf8' }),
+  }
+}
+
+function oldInstall(name, uid = undefined) {
+  for (const each of [name, `${name}/old`]) dir(each, 0o755, uid)
+  for (const each of ['config.json', 'old/f']) file(`${name}/${each}`, 0o644, { uid })
+  return at(name)
+}
+
+test('everything works on this platform', async () => {
+  const { entries, text, findings } = await everything({ pfs }, oldInstall('h'), {})
+  expect([entries, text, findings]).toEqual([9, 'two', process.platform === 'win32' ? ['unverified'] : []])
+})
+
+needs('mounts')('without /proc, the path-based way gives the same table, for the account and for root', async () => {
+  const space = await withoutProc()
+  for (const [name, row] of Object.entries(rows(0o022))) {
+    for (const account of [ALICE, {}]) {
+      const home = oldInstall(`${name}${account.uid}`, 1000)
+      await runAs({ ...account, ...space }, everything, link(`to-${name}${account.uid}`, home), row.options)
+      const modes = ['new', 'old', 'new/f', 'config.json', 'old/f', 'chat.db'].map((each) => modeOf(`${home}/${each}`))
+      expect(modes, name).toEqual([row.newDir, row.oldDir, row.newFile, row.oldFile, row.oldFile, row.newDb])
+    }
+  }
+})
+
+needs('mounts')('without /proc, a path that anyone could redirect is refused', async () => {
+  const space = await withoutProc()
+  const files = [file('open/d/f'), file('open/f')]
+  dir('open', 0o777)
+  const before = listing(at())
+  for (const path of files)
+    expect(await tryAs(space, ({ pfs }, path) => pfs.reconcileFile(path), path)).toMatchObject({
+      code: 'ERR_UNSAFE_ANCESTOR',
+    })
+  expect(listing(at())).toEqual(before)
+})
+
+/** As much of Windows as Linux can play: no accounts, no POSIX flags, no chmod, no directory flush, a busy rename. */
+const AS_WINDOWS = `{
+  const fs = require('node:fs')
+  const { O_NOFOLLOW, O_DIRECTORY, O_NONBLOCK, O_NOCTTY, ...constants } = fs.constants
+  require('write-file-atomic'), require('tar/header'), require('node:os'), require('node:url')
+  Object.defineProperty(process, 'platform', { value: 'win32' })
+  const { getBuiltinModule } = process
+  process.getBuiltinModule = (name) => (name === 'node:fs' ? { ...fs, constants } : getBuiltinModule(name))
+  for (const name of ['getuid', 'geteuid', 'getgid', 'getegid']) delete process[name]
+  const denied = () => { throw Object.assign(new Error('EPERM'), { code: 'EPERM' }) }
+  for (const name of ['chmodSync', 'fchmodSync', 'chownSync', 'fchownSync']) fs[name] = () => process.exit(9)
+  const { fsyncSync, renameSync } = fs
+  let busy = 2
+  fs.fsyncSync = (fd) => (fs.fstatSync(fd).isDirectory() ? denied() : fsyncSync(fd))
+  fs.renameSync = (from, to) => (busy-- > 0 ? denied() : renameSync(from, to))
+  for (const name of ['lstatSync', 'fstatSync', 'statSync']) {
+    const stat = fs[name]
+    fs[name] = (...args) => {
+      const result = stat(...args)
+      return result && Object.assign(result, { mode: (result.mode & 0o170000) | 0o666, uid: 0, gid: 0 })
+    }
+  }
+}`
+
+needs()('the Windows branch works, and says that it protects nothing', async () => {
+  const { outcomes, ...rest } = await runAs({ before: AS_WINDOWS }, everything, oldInstall('h'), {})
+  expect(outcomes.map(({ action, reason }) => `${action} ${reason}`)).toEqual(
+    Array(3).fill('skipped unsupported-platform'),
+  )
+  expect(rest).toEqual({ entries: 9, findings: ['unverified'], text: 'two' })
+})
+
+needs('linux')("under Node's permission model a call works, or fails and leaves the old contents", async () => {
+  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission'
+  const flags = [flag, '--allow-fs-read=*', `--allow-fs-write=${at()}/*`]
+  const flushed = await runAs(
+    { flags },
+    async ({ pfs, attempt }, dir) => {
+      const home = await pfs.openHome({ app: 'acme', dir, files: ['config.json'] })
+      await home.writeFile('config.json', 'unflushed', { fsync: false })
+      return (await attempt(() => home.writeFileSync('config.json', 'flushed'))).code ?? 'done'
+    },
+    oldInstall('h'),
+  )
+  expect([
+    ['done', 'flushed'],
+    ['ERR_ACCESS_DENIED', 'unflushed'],
+  ]).toContainEqual([flushed, textOf(at('h/config.json'))])
+  expect([modeOf(at('h')), modeOf(at('h/config.json')), namesIn(at('h'))]).toEqual([
+    0o700,
+    0o600,
+    ['config.json', 'old'],
+  ])
+})
