@@ -10,6 +10,7 @@ function lazy<T>(load: () => T): () => T {
 
 export const os = lazy(() => process.getBuiltinModule('node:os'))
 export const crypto = lazy(() => process.getBuiltinModule('node:crypto'))
+export const util = lazy(() => process.getBuiltinModule('node:util'))
 export const zlib = lazy(() => process.getBuiltinModule('node:zlib'))
 
 export const isWindows = process.platform === 'win32'

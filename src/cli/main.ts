@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-import { parseArgs } from 'node:util'
 import { version } from '../../package.json'
 import { hasCode } from '../errors.js'
+import { util } from '../node.js'
 import { printable, shown } from '../text.js'
 import { audit } from './audit.js'
 import { checkArchives } from './check-archives.js'
@@ -39,7 +39,7 @@ const AUDIT = {
 
 /** Returns false if there are findings. */
 async function run(): Promise<boolean> {
-  const { values, positionals } = parseArgs({ options: { ...COMMON, ...AUDIT }, allowPositionals: true })
+  const { values, positionals } = util().parseArgs({ options: { ...COMMON, ...AUDIT }, allowPositionals: true })
   const [command, dir, ...extra] = positionals
   if (values.help || values.version) {
     print([values.help ? HELP : version])

@@ -1,11 +1,11 @@
-import { styleText } from 'node:util'
+import { util } from '../node.js'
 
 const { env, stdout, stderr } = process
 
 const isTerminal = (stream: NodeJS.WriteStream): boolean => stream.isTTY && env.TERM !== 'dumb'
 
 export function style(format: 'bold' | 'dim' | 'red' | 'yellow' | 'green' | 'cyan', text: string): string {
-  return isTerminal(stdout) && !env.NO_COLOR ? styleText(format, text, { validateStream: false }) : text
+  return isTerminal(stdout) && !env.NO_COLOR ? util().styleText(format, text, { validateStream: false }) : text
 }
 
 export const count = (n: number, one: string, many = `${one}s`): string =>

@@ -1,12 +1,13 @@
 // Who could interfere with the directories above a path.
 
+import type { Stats } from 'node:fs'
 import { isWindows } from '../node.js'
 import { type Facts, isForeign, isPlanted } from '../policy/decide.js'
 import { STICKY, WORLD_WRITE } from '../policy/mode.js'
 import { hasCarveOut } from '../policy/policy.js'
 import { planted, worldWritable } from './refusals.js'
 import { type Request, serve } from './request.js'
-import { type Traced, trace } from './trace.js'
+import { lstat, type Traced, trace } from './trace.js'
 
 /** Refuses a path on which any account at all could have put a directory or a link of its own. */
 export function refusePlanted(req: Request): Traced {
@@ -36,6 +37,22 @@ export function isSteady(path: string, caller: number): boolean {
 export function isSafeParent(dir: string, caller: number): boolean {
   const { stat } = trace(dir, caller)
   return stat !== undefined && holdsStill(caller, { ...stat, uid: caller }, stat) && isSteady(dir, caller)
+}
+
+/** Past this many components, holding a directory by descriptor costs less than looking at each. */
+const SHALLOW = /^(\/[^/]+){1,6}$/
+
+/** The common case, and the cheapest to check: a short, steady path of directories with no link in it. */
+export function isPlainDirectory(dir: string, caller: number): boolean {
+  if (!SHALLOW.test(dir)) return false
+  let parent = lstat('/') as Stats
+  for (let end = 0; end !== -1; ) {
+    end = dir.indexOf('/', end + 1)
+    const stat = lstat(end === -1 ? dir : dir.slice(0, end))
+    if (!stat?.isDirectory() || !holdsStill(caller, stat, parent)) return false
+    parent = stat
+  }
+  return true
 }
 
 /** Where directories cannot be pinned, refuses to act through a path that any account could redirect meanwhile. */

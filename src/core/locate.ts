@@ -1,9 +1,10 @@
-// Turns a path into a place: a name in a directory that was reached through trusted links only, and is held.
+// Turns a path into a place: a name in a directory that was reached through trusted links only, and that no other
+// account can swap, because its path is steady or because we hold it by descriptor.
 
 import type { Stats } from 'node:fs'
 import { systemError } from '../errors.js'
 import { fs, paths } from '../node.js'
-import { refuseSwappable } from './ancestors.js'
+import { isPlainDirectory, refuseSwappable } from './ancestors.js'
 import { canPin, pinDirect, pinnedPath, pinTraced, release } from './pin.js'
 import { keepsChanging, leafLink } from './refusals.js'
 import type { Request } from './request.js'
@@ -19,7 +20,7 @@ export interface Place {
   readonly stat: Stats | undefined
   /** A link was followed as the last component. */
   readonly linked: boolean
-  /** Holds the directory. Pass it to `release`. */
+  /** Holds the directory, if it has to be held. Pass it to `release`. */
   readonly pin: number | undefined
 }
 
@@ -34,6 +35,7 @@ export const statDir = (place: Place): Stats => fs.statSync(place.dirAt)
 type Intent = 'read' | 'change' | ((dir: string, linked: boolean) => void)
 
 function holdDirectory(dir: string, req: Request, intent: Intent, linked: boolean): { dir: string; pin?: number } {
+  if (isPlainDirectory(dir, req.caller)) return { dir }
   const direct = canPin() ? pinDirect(dir) : undefined
   if (direct !== undefined) return { dir, pin: direct }
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {

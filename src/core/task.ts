@@ -69,7 +69,7 @@ export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
   })
 }
 
-const SLICE_MS = 4
+const SLICE_MS = 3
 
 /** Tells a long loop when to let the event loop turn. */
 export class Pace {

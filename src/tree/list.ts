@@ -1,12 +1,16 @@
 import { fs } from '../node.js'
 import { fromBytes, native } from '../text.js'
 
-const BATCH = 512
+const BATCH = 256
 const REPLACEMENT = '\ufffd'
 
+/** The size of a directory grows with its entries. Where a file system gives none, the directory counts as large. */
+const isSmall = (size: number): boolean => size > 0 && size <= 16 * 1024
+
 /** A small directory is closed before its first name is given, so depth alone costs no descriptors. */
-function* read<T>(at: string, encoding: string): Generator<T[]> {
-  const dir = fs.opendirSync(native(at), { bufferSize: BATCH, encoding: encoding as BufferEncoding })
+function* read<T>(at: string, size: number, encoding: BufferEncoding): Generator<T[]> {
+  if (isSmall(size)) return yield fs.readdirSync(native(at), encoding) as T[]
+  const dir = fs.opendirSync(native(at), { bufferSize: BATCH, encoding })
   let batch: T[] = []
   try {
     for (let entry = dir.readSync(); entry; entry = dir.readSync()) {
@@ -20,17 +24,17 @@ function* read<T>(at: string, encoding: string): Generator<T[]> {
   yield batch
 }
 
-/** The names in a directory, a batch at a time. */
-export function* list(at: string): Generator<string[], undefined> {
+/** The names in a directory of this size, a batch at a time. */
+export function* list(at: string, size: number): Generator<string[], undefined> {
   let lossy = false
-  for (const batch of read<string>(at, 'utf8')) {
+  for (const batch of read<string>(at, size, 'utf8')) {
     const whole = batch.filter((name) => !name.includes(REPLACEMENT))
     lossy ||= whole.length < batch.length
     yield whole
   }
   if (!lossy) return
   // Names that are not UTF-8 are rare, and reading every name as bytes is slow, so they get a second pass.
-  for (const batch of read<Buffer>(at, 'buffer')) {
+  for (const batch of read<Buffer>(at, size, 'buffer' as BufferEncoding)) {
     yield batch.filter((name) => name.toString().includes(REPLACEMENT)).map(fromBytes)
   }
 }

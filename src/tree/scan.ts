@@ -5,7 +5,7 @@ import { protectionOf, refuseProtected } from '../core/admit.js'
 import type { Place } from '../core/locate.js'
 import { isSnapshotName } from '../core/names.js'
 import { type PathLike, type Request, request } from '../core/request.js'
-import { runAsync, type Task } from '../core/task.js'
+import { Pace, runAsync, type Task } from '../core/task.js'
 import { hasCode, limit } from '../errors.js'
 import { isWindows } from '../node.js'
 import { describeHost } from '../policy/host.js'
@@ -181,7 +181,11 @@ function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions
     signal: options.signal,
   })
   progress()
-  report.findings = issues.worst().map(word)
+  const pace = new Pace()
+  for (const issue of issues.worst()) {
+    report.findings.push(word(issue))
+    if (pace.due) yield* pace.rest()
+  }
   return report
 }
 

@@ -69,7 +69,7 @@ class Stack {
     if (pinned && this.#pins === MAX_PINS) throw systemError('EMFILE', entry.relative)
     const pin = pinned ? pinEntry(entry.at) : undefined
     const at = pin === undefined ? entry.at : pinnedPath(pin)
-    this.#frames.push({ entry, at, pin, batches: list(at), names: [] })
+    this.#frames.push({ entry, at, pin, batches: list(at, entry.stat.size), names: [] })
     if (pin === undefined) return
     this.#pins++
     const held = fs.fstatSync(pin)

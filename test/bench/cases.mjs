@@ -129,7 +129,7 @@ for (const [label, size] of Object.entries(SIZES)) {
     const [app, filePath] = [home(root), `${root}/auth.json`]
     fs.writeFileSync(filePath, randomBytes(size), { mode: 0o600 })
     return {
-      calls: callsFor(size) * 2,
+      calls: size > 1 << 20 ? 2 : 200,
       ours: {
         promise: () => pfs.readPrivateFile(filePath),
         home: () => app.readFile('auth.json'),
@@ -221,6 +221,7 @@ cases['text of 64 MiB, written and read'] = (root) => {
       .toString('hex')
       .replaceAll('00', 'é€'),
   ]
+  fs.writeFileSync(file, text)
   const ours = () =>
     pfs.writePrivateFile(file, text, { fsync: false }).then(() => pfs.readPrivateFile(file, { encoding: 'utf8' }))
   const bare = () =>

@@ -3,7 +3,7 @@
 import fs from 'node:fs'
 import path from 'node:path'
 import { onTestFinished } from 'vitest'
-import { must, nodePath, program, stage, start } from './child.ts'
+import { nodePath, runAs, stage, start } from './child.ts'
 import { dir, eventually } from './files.ts'
 
 /** Runs `script` with `args` in a new mount namespace. Pass the result's `prefix` to run a program in there. */
@@ -43,45 +43,26 @@ export async function bindfs(backing, point, ...options) {
 /** The path-based way that macOS takes. */
 export const withoutProc = () => mounts('mount -t tmpfs none /proc')
 
-const MARKER = '/.throwaway-root'
-
-const ENTER = `root=$1; shift
-mount -t tmpfs -o mode=755 none "$root"
-while [ "$1" != -- ]; do
-  if [ -L "$1" ]; then cp -P "$1" "$root$1"
-  elif [ -d "$1" ]; then mkdir -p "$root$1"; mount --bind "$1" "$root$1"; mount -o remount,bind,ro "$root$1"; fi
-  shift
-done
-shift
-cd "$root"
-mkdir -p etc proc dev root home/alice var/lib var/log data tmp usr/local/bin usr/share
-chmod 1777 tmp
-echo 'alice:x:1000:1000::/home/alice:/bin/sh' > etc/passwd
-: > dev/null; mount --bind /dev/null dev/null
-: > ".${MARKER}"
-mount -t proc proc proc
-exec chroot . env -C "$STAGE" HOME=/root TMPDIR=/tmp "$@"`
-
 /** Runs `fn` as root in a root file system that is thrown away. Nothing that it can chmod belongs to this machine. */
 export async function inThrowawayRoot(fn, ...args) {
-  const prefix = path.resolve(nodePath(), '../..')
-  const needed = ['/usr/bin', '/usr/sbin', '/usr/lib', '/usr/lib64', '/bin', '/sbin', '/lib', '/lib64', stage()]
-  if (prefix !== '/usr' && !nodePath().startsWith(stage()))
-    needed.push(path.join(prefix, 'bin'), path.join(prefix, 'lib'))
-  const before = `if (!require('node:fs').existsSync('${MARKER}')) process.exit(99);`
-  const argv = [
+  const node = nodePath().startsWith(stage())
+    ? []
+    : ['bin', 'lib'].map((name) => path.resolve(nodePath(), '../..', name))
+  const prefix = [
     'unshare',
     '-mpf',
-    'sh',
-    '-ec',
-    ENTER,
-    'sh',
+    path.resolve('test/rigs/throwaway-root.sh'),
     dir('root'),
-    ...needed,
+    stage(),
+    ...node,
     '--',
-    ...program(fn, args, { before }),
+    'env',
+    '-C',
+    stage(),
   ]
-  const result = JSON.parse((await must(argv, { env: { STAGE: stage() } })).trim())
-  if (result.message) throw new Error(result.message)
-  return result.value
+  return runAs(
+    { prefix, before: "if (!require('node:fs').existsSync('/.throwaway-root')) process.exit(99);" },
+    fn,
+    ...args,
+  )
 }

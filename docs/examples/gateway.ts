@@ -1,0 +1,87 @@
+// npm start [-- directory]. A gateway starts up on an install that an older version left open.
+// Try it with ACME_HOME_MODE=0701 or ACME_MANAGED=1.
+
+import { execFileSync } from 'node:child_process'
+import fs from 'node:fs'
+import path from 'node:path'
+import Database from 'libsql'
+import { openHome } from 'private-fs'
+import { createTempHome } from 'private-fs/testing'
+
+const given = process.argv[2]
+const scratch = given ? undefined : createTempHome({ app: 'acme', scenario: 'legacy' })
+const dir = scratch?.dir ?? path.resolve(process.env.INIT_CWD ?? '', given ?? '')
+
+/** The modes of the home and of the two levels below it. */
+function modes(name = '.', found = new Map<string, string>()) {
+  const stat = fs.lstatSync(path.join(dir, name), { throwIfNoEntry: false })
+  if (!stat) return found
+  found.set(name, (stat.mode & 0o7777).toString(8).padStart(4, '0'))
+  if (stat.isDirectory() && name.split(path.sep).length < 3) {
+    for (const entry of fs.readdirSync(path.join(dir, name))) modes(path.join(name, entry), found)
+  }
+  return found
+}
+
+function backupSqlite(source: string, target: string) {
+  const db = new Database(source)
+  try {
+    db.prepare('VACUUM INTO ?').run(target)
+  } finally {
+    db.close()
+  }
+}
+
+try {
+  const before = modes()
+
+  const home = await openHome({
+    app: 'acme',
+    dir,
+    dirs: ['logs', 'sessions'],
+    files: ['config.json'],
+    secrets: ['auth.json', 'demo-token.json', '.env'],
+    shared: ['public'],
+    onFinding: ({ message }) => console.log(`Finding: ${message}`),
+  })
+
+  // Its own name, so that a real install's auth.json is never overwritten.
+  await home.writeFile('demo-token.json', JSON.stringify({ token: 'not-a-real-token' }))
+  console.log(`Token read back: ${await home.readFile('demo-token.json', { encoding: 'utf8' })}`)
+
+  const profile = await home.browserProfile('demo-profile')
+  await (await profile.openLog()).close()
+  console.log(`Browser profile, for --user-data-dir: ${profile.dir}`)
+
+  await using image = await (await home.mediaCache('images')).write('<svg/>', { ext: 'svg' })
+  console.log(`Cached: ${path.basename(image.path)}`)
+
+  const db = new Database(await home.sqlite('demo.db'))
+  db.exec("PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS chat (text); INSERT INTO chat VALUES ('hello')")
+
+  await using shell = await home.shellSnapshot({ omit: ['ACME_TOKEN'] })
+  if (process.platform !== 'win32') {
+    const sh = (script: string) => execFileSync('sh', ['-c', script], { encoding: 'utf8' }).trim()
+    sh(shell.bootstrap)
+    sh(shell.wrap('export GREETING=hello'))
+    console.log(`A second shell sees: ${sh(shell.wrap('echo "$GREETING"'))}`)
+  }
+
+  // Startup touches only the declared names. The rest of a directory that you gave is audited, not changed.
+  const { changed, ok } = await (given ? home.audit() : home.reconcile())
+  console.log(`Whole tree: ${changed} more narrowed; ${ok ? 'nothing is exposed' : 'some entries are exposed'}`)
+
+  const { entries, skipped } = await home.exportArchive({ backupSqlite })
+  console.log(`Export: ${entries} entries, without ${skipped.map((each) => each.path).join(', ')}`)
+
+  console.log(`\nbefore  after  ${dir}`)
+  for (const [name, mode] of modes()) {
+    console.log(`${before.get(name) ?? '   -'}    ${mode}   ${JSON.stringify(name).slice(1, -1)}`)
+  }
+  db.close()
+} catch (error) {
+  console.error((error as Error).message)
+  process.exitCode = 1
+} finally {
+  scratch?.dispose()
+}

@@ -1,0 +1,25 @@
+// npm run test:mutation, as root on Linux. A mutant of the refuse-root guard must never see this machine's directories,
+// so Stryker works on a copy of the project in a throwaway root.
+
+import { spawnSync } from 'node:child_process'
+import fs from 'node:fs'
+import os from 'node:os'
+import path from 'node:path'
+
+const root = fs.mkdtempSync(path.join(os.tmpdir(), 'mutation-'))
+const node = ['bin', 'lib'].map((name) => path.resolve(process.execPath, '../..', name))
+const script = `test -e /.throwaway-root
+mkdir /tmp/copy
+cd /tmp/copy
+cp -R "$1/src" "$1/package.json" "$1/tsconfig.json" .
+mkdir test
+cp -R "$1/test/policy" "$1/test/mutation" test
+cp -R "$1/node_modules" .
+exec "$2" node_modules/.bin/stryker run test/mutation/stryker.json`
+const enter = ['-mpf', path.resolve('test/rigs/throwaway-root.sh'), root, process.cwd(), ...node, '--']
+const { status, error } = spawnSync('unshare', [...enter, 'sh', '-ec', script, 'sh', process.cwd(), process.execPath], {
+  stdio: 'inherit',
+})
+fs.rmdirSync(root)
+if (error) throw error
+process.exitCode = status ?? 1
