@@ -7,7 +7,7 @@ import { decideExisting, permissions } from '../policy/decide.js'
 import type { Policy } from '../policy/policy.js'
 import { octal, printable, quote } from '../text.js'
 import type { Exposure } from '../tree/exposure.js'
-import { type Finding, type Issue, narrowing, openBits, RANKS, rank, whoCan } from '../tree/findings.js'
+import { type Finding, type Issue, narrowing, RANKS, rank, whoCan } from '../tree/findings.js'
 import type { Report } from '../tree/scan.js'
 import { type Group, Groups } from './groups.js'
 import { count, style } from './terminal.js'
@@ -46,12 +46,13 @@ function describePolicy({ managed, container, skipChmod, homeMode, owner, app }:
   return `${parts.join(', ') || 'default'}${forOwner}${app ? ` (app ${app})` : ''}`
 }
 
-function detail({ code, rule, stat, error }: Issue): string {
+function detail(issue: Issue): string {
+  const { code, stat, error } = issue
   if (code === 'foreign-owner') return `owned by uid ${stat.uid}`
   if (code === 'stale-temp') return 'left by a write that never finished'
   if (code === 'unreadable') return `not checked (${codeOf(error)})`
   if (code === 'unverified') return 'not checked: Windows has no mode bits'
-  return whoCan(stat, openBits(rule, stat)) + (code === 'hard-link' ? '; hard-linked' : '')
+  return whoCan(issue) + (code === 'hard-link' ? '; hard-linked' : '')
 }
 
 /** The mode that a repair would give the entry, if a repair would touch it. */

@@ -40,11 +40,12 @@ export function problemOf(rule: Rule, name: string, stat: Stats): Finding['code'
   return isStale(name, stat.mtimeMs) ? 'stale-temp' : undefined
 }
 
-/** Such as "every account can read it". */
-export function whoCan(stat: Stats, bits: number): string {
+/** Such as "every account can read it" or, where a closed directory is in the way, "could". */
+export function whoCan({ rule, stat, exposure }: Issue): string {
+  const bits = openBits(rule, stat)
   const verbs = stat.isDirectory() ? ['list', 'write to', 'enter'] : ['read', 'write', 'run']
   const can = (who: string, access: number) =>
-    `${who} can ${verbs.filter((_, i) => access & (4 >> i)).join(' and ')} it`
+    `${who} ${exposure === 'shielded' ? 'could' : 'can'} ${verbs.filter((_, i) => access & (4 >> i)).join(' and ')} it`
   const other = bits & 7
   const group = (bits & GROUP) >> 3
   const parts = [other && can('every account', other), group & ~other && can(`group ${stat.gid}`, group)]
@@ -58,10 +59,11 @@ export function narrowing({ policy, kind }: Rule, stat: Stats): string {
   return crossed ? octal(stat.mode & (policy.dirMode | SETGID)) : 'go-rwx'
 }
 
-function explain({ path, code, rule, stat, error }: Issue): [problem: string, remedy?: string] {
+function explain(issue: Issue): [problem: string, remedy?: string] {
+  const { path, code, rule, stat, error } = issue
   const word = quote(path)
   const user = rule.policy.owner?.uid ?? rule.caller
-  const open = `has mode ${octal(stat.mode)}: ${whoCan(stat, openBits(rule, stat))}`
+  const open = `has mode ${octal(stat.mode)}: ${whoCan(issue)}`
   const chmod = `chmod ${narrowing(rule, stat)} ${word}`
   switch (code) {
     case 'foreign-owner':

@@ -16,7 +16,7 @@ test('a failure names each path, its mode and who could read it', () => {
   assertPrivate(at('t'))
   expect(() => assertPrivate(link('l', 't/a'))).toThrow(`has mode 0640: group ${gid} can read it`)
   expect(() => assertPrivateTree(at('t'))).toThrow(
-    /t\/b has mode 0646: every account can read and write it.*\n.*t\/a has mode 0640/,
+    /t\/b has mode 0646: every account could read and write it.*\n.*t\/a has mode 0640/,
   )
   expect(() => expect(at('t/a')).toHaveMode('0600')).toThrow('has mode 0640, not 0600')
   assertPrivateTree(at('t'), { policy: resolvePolicy({ managed: true }), exclude: ['b'] })
