@@ -38,6 +38,17 @@ export const hasCode = (error: unknown, ...codes: string[]): boolean => codes.in
 export const invalidArgument = (name: string, value: unknown, expected: string): PrivateFsError =>
   new PrivateFsError('ERR_INVALID_ARGUMENT', `${name} is ${shown(value)}. Pass ${expected}.`)
 
+/** Refuses what people pass out of habit and that would lose or leak data if it were ignored. */
+export function checkOptions(options: unknown, mistaken: Readonly<Record<string, string>> = {}): void {
+  if (typeof options !== 'object' || options === null) {
+    throw invalidArgument('options', options, 'an object of named options')
+  }
+  for (const name in mistaken) {
+    if (name in options)
+      throw new PrivateFsError('ERR_INVALID_ARGUMENT', `There is no option ${name}. ${mistaken[name]}`)
+  }
+}
+
 /** A size, count or age. A NaN would fail every comparison and so lift the limit. */
 export function limit(name: string, value: number | undefined, fallback: number): number {
   if (value === undefined) return fallback
@@ -50,6 +61,7 @@ const DESCRIPTIONS = {
   ELOOP: 'too many symbolic links encountered',
   EMFILE: 'too many open files',
   ENOENT: 'no such file or directory',
+  ENOSPC: 'no space left on device',
   ENOTDIR: 'not a directory',
 }
 

@@ -17,17 +17,19 @@ export function toBytes(text: string): Buffer {
 /** A path in the form that a system call needs. */
 export const native = (path: string): string | Buffer => (path.isWellFormed() ? path : toBytes(path))
 
+const escapeBytes = (char: string): string => toBytes(char).toString('hex').replace(/../g, '\\x$&')
+
 /** Text that cannot move a terminal's cursor or reorder a line. */
-export const printable = (text: string): string =>
-  text.replace(UNPRINTABLE, (char) => toBytes(char).toString('hex').replace(/../g, '\\x$&'))
+export const printable = (text: string): string => text.replace(UNPRINTABLE, escapeBytes)
 
 /** One word in any POSIX shell. */
 export const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`
 
-/** One word that is safe both to print and to paste into a shell. */
+/** One word that is safe to print and to paste. A shell without `$'…'` reads it as another name, never as a command. */
 export function quote(text: string): string {
   if (/^[\w@%+:,./-]+$/.test(text)) return text
-  return printable(text) === text ? shellWord(text) : `$'${printable(text.replace(/['\\]/g, '\\$&'))}'`
+  if (printable(text) === text) return shellWord(text)
+  return `$'${printable(text.replace(/['\\]/g, escapeBytes))}'`
 }
 
 export const octal = (mode: number): string => (mode & 0o7777).toString(8).padStart(4, '0')

@@ -116,3 +116,11 @@ needs()('a restored export follows the policy', async () => {
   expect(['empty', 'sessions/1.json'].map((name) => modeOf(inHome(name)))).toEqual([0o770, 0o660])
   expect([textOf(inHome('sessions/1.json')), namesIn(inHome())]).toEqual(['old', ['empty', 'sessions']])
 })
+
+needs()('a restore keeps a share open, and refuses a home that holds something', async () => {
+  file('source/public/index.html')
+  const archive = (await pfs.exportArchive(at('source'), { app: 'acme' })).path
+  await example('restore', [archive], { ACME_HOME_MODE: '0701' })
+  expect(['', 'public', 'public/index.html'].map((name) => modeOf(inHome(name)))).toEqual([0o701, 0o755, 0o644])
+  await expect(example('restore', [archive])).rejects.toThrow('move the contents')
+})

@@ -152,3 +152,67 @@ needs('root')("a declared owner takes over root's home but not a third account's
   expect(await failure(() => open({ owner: { uid: 1001 } }))).toMatchObject({ code: 'ERR_FOREIGN_OWNER' })
   expect(textOf(at('h/auth.json'))).toBe('old')
 })
+
+test('mistakes that would leak are refused', async () => {
+  for (const options of [{ secret: ['token'] }, { policy: pfs.resolvePolicy() }, { secrets: 'token' }]) {
+    expect(await failure(() => open(options))).toMatchObject({ code: 'ERR_INVALID_ARGUMENT' })
+  }
+  expect(await failure(() => open({ secrets: ['*.pem'] }))).toMatchObject({
+    message: expect.stringMatching('no wildcards'),
+  })
+  const home = await open()
+  expect(await failure(() => home.readFile('config.json', 'utf8'))).toMatchObject({ code: 'ERR_INVALID_ARGUMENT' })
+  expect(await failure(() => home.sqlite('file:chat.db'))).toMatchObject({ code: 'ERR_INVALID_PATH' })
+  expect([await home.sqlite(':memory:'), namesIn(home.dir)]).toEqual([':memory:', ['logs', 'sessions']])
+})
+
+test('a home is opened to others only after its secrets are closed', async () => {
+  const token = file('h/auth.json')
+  dir('h', 0o700)
+  const seen = []
+  const { chmodSync } = fs
+  const spy = vi.spyOn(fs, 'chmodSync').mockImplementation((...args) => {
+    chmodSync(...args)
+    seen.push([modeOf(at('h')), modeOf(token)])
+  })
+  await open({ homeMode: '0701' }).finally(() => spy.mockRestore())
+  expect(seen).toEqual([
+    [0o700, 0o600],
+    [0o701, 0o600],
+  ])
+})
+
+test("a share's missing parents get the home mode, and a share that is a link keeps its target", async () => {
+  file('h/www/index.html')
+  link('h/public', 'www')
+  const home = await open({ homeMode: '0701', dirs: ['a/pub'], shared: ['a/pub', 'public'] })
+  await home.reconcile()
+  expect([home.findings, ...['a', 'a/pub', 'www', 'www/index.html'].map((name) => modeOf(at('h', name)))]).toEqual([
+    [],
+    0o701,
+    0o755,
+    0o755,
+    0o644,
+  ])
+})
+
+test('an audit and a repair reach the target of a linked secret', async () => {
+  link('h/auth.json', file('dotfiles/auth.json'))
+  const home = await open()
+  fs.chmodSync(at('dotfiles/auth.json'), 0o644)
+  expect(await home.audit()).toMatchObject({ ok: false, findings: [{ path: at('h/auth.json'), mode: 0o644 }] })
+  expect(await home.reconcile()).toMatchObject({ ok: true, total: 0 })
+  expect(at('dotfiles/auth.json')).toHaveMode(0o600)
+})
+
+needs('root')('an ancestor that is planted just before the home is made is refused', async () => {
+  dir('tmp', 0o1777)
+  const { mkdirSync } = fs
+  const spy = vi.spyOn(fs, 'mkdirSync').mockImplementationOnce((path, mode) => {
+    dir('tmp/x', 0o755, 1001)
+    return mkdirSync(path, mode)
+  })
+  expect(await failure(() => open({ dir: at('tmp/x/h') }).finally(() => spy.mockRestore()))).toMatchObject({
+    code: 'ERR_UNSAFE_ANCESTOR',
+  })
+})

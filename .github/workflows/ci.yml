@@ -14,7 +14,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        node: [20, 26]
+        node: ["20.19.0", "26"]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:

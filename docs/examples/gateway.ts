@@ -4,11 +4,12 @@
 import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import path from 'node:path'
+import { parseArgs } from 'node:util'
 import Database from 'libsql'
 import { openHome } from 'private-fs'
 import { createTempHome } from 'private-fs/testing'
 
-const given = process.argv[2]
+const [given] = parseArgs({ allowPositionals: true }).positionals
 const scratch = given ? undefined : createTempHome({ app: 'acme', scenario: 'legacy' })
 const dir = scratch?.dir ?? path.resolve(process.env.INIT_CWD ?? '', given ?? '')
 

@@ -1,4 +1,4 @@
-import { type Content, contentOf, type Data, type DataStream } from '../core/content.js'
+import { type Content, contentOf, type Data, type DataStream, takingOver } from '../core/content.js'
 import { copy } from '../core/io.js'
 import { child } from '../core/locate.js'
 import { isStale, randomName } from '../core/names.js'
@@ -10,12 +10,11 @@ import { lstat } from '../core/trace.js'
 import { writeAsync } from '../core/write.js'
 import { hasCode, limit, PrivateFsError } from '../errors.js'
 import { fs } from '../node.js'
-import { policyOf } from '../policy/policy.js'
 import { quote } from '../text.js'
 import { pathOf, walk, withRoot } from '../tree/walk.js'
 import { prepareDirectory, within } from './directory.js'
 import { extension } from './extension.js'
-import { removeTree, withScratch } from './scratch.js'
+import { removeScratch, withScratch } from './scratch.js'
 
 /** A file in a media cache. */
 export interface CacheEntry extends AsyncDisposable {
@@ -115,8 +114,8 @@ async function prune(req: Request, options: PruneOptions): Promise<{ removed: nu
   const maxBytes = limit('maxBytes', options.maxBytes, Number.POSITIVE_INFINITY)
   const entries: Stored[] = []
   const leftovers: string[] = []
-  await runAsync(inventory(req, entries, leftovers), req.path)
-  for (const path of leftovers) await removeTree(path)
+  if (lstat(req.path)) await runAsync(inventory(req, entries, leftovers), req.path)
+  for (const path of leftovers) await removeScratch(req, path)
 
   let kept = 0
   const doomed = entries
@@ -149,14 +148,15 @@ export async function openMediaCache(path: PathLike, options: Options = {}): Pro
 
   return {
     dir,
-    async write(data, { ext, maxBytes, signal } = {}) {
-      const file = newPath(ext)
-      return store(
-        file,
-        contentOf(file, data, { signal, maxBytes: limit('maxBytes', maxBytes, DEFAULT_MAX_BYTES) }),
-        signal,
-      )
-    },
+    write: (data, { ext, maxBytes, signal } = {}) =>
+      takingOver(data, () => {
+        const file = newPath(ext)
+        return store(
+          file,
+          contentOf(file, data, { signal, maxBytes: limit('maxBytes', maxBytes, DEFAULT_MAX_BYTES) }),
+          signal,
+        )
+      }),
     async reserve({ ext } = {}) {
       const file = newPath(ext)
       release(openPrivateFileSync(file, 'wx', within(options)))
@@ -164,7 +164,7 @@ export async function openMediaCache(path: PathLike, options: Options = {}): Pro
     },
     async produce(make, { ext = '' } = {}) {
       const file = newPath(ext)
-      return withScratch(dir, policyOf(options), async (scratch) => {
+      return withScratch(fileAt(file), async (scratch) => {
         const output = child(scratch, `output${extension(ext)}`)
         await make(output)
         if (lstat(output)?.size) return store(file, copyOf(fileAt(output)))

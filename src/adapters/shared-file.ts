@@ -1,16 +1,20 @@
-import { admitType } from '../core/admit.js'
-import { type Content, type Data, fixedContent } from '../core/content.js'
-import { locate, type Place, statDir } from '../core/locate.js'
-import { SAFE_FLAGS } from '../core/open.js'
+import { admitCreated } from '../core/admit.js'
+import { bytesOf, type Data } from '../core/content.js'
+import { discard, SAFE_FLAGS } from '../core/io.js'
+import { child, locate, type Place } from '../core/locate.js'
+import { stagedName } from '../core/names.js'
 import { release } from '../core/pin.js'
-import { finishing } from '../core/publish.js'
+import { replace, type Staged } from '../core/publish.js'
 import { inOrder, inSlot } from '../core/queue.js'
-import { keepsChanging } from '../core/refusals.js'
-import { type PathLike, type Request, request } from '../core/request.js'
-import { inherit } from '../core/settle.js'
+import { cannotKeepMode, keepsChanging } from '../core/refusals.js'
+import { FROM_NODE, type PathLike, type Request, request } from '../core/request.js'
 import { awaiting, runAsync, type Task } from '../core/task.js'
+import { succession } from '../core/write.js'
+import { checkOptions, systemError } from '../errors.js'
 import { fs } from '../node.js'
-import { isPlanted, keepAsItIs } from '../policy/decide.js'
+import { groupMatters } from '../policy/decide.js'
+import { decideMode } from '../policy/mode.js'
+import { asManaged, DEFAULT_POLICY } from '../policy/policy.js'
 
 /** What `writeSharedFile` takes. */
 export interface SharedWriteOptions {
@@ -20,32 +24,51 @@ export interface SharedWriteOptions {
   fsync?: boolean
 }
 
-function* fill(req: Request, place: Place, fd: number, content: Content): Task<void> {
-  const staged = fs.fstatSync(fd)
-  // write-file-atomic opens a predictable name without O_EXCL, so someone may have got there first.
-  if (!staged.isFile() || staged.nlink > 1 || isPlanted(req, staged, statDir(place))) throw keepsChanging(req.path)
-  if (place.stat) inherit(req.path, fd, staged, keepAsItIs(req, place.stat))
-  yield* content.fill(fd)
+/** The managed row is just what a shared file needs: an old one keeps its mode, and a new one follows the umask. */
+const SHARED = { policy: asManaged(DEFAULT_POLICY), followSymlinks: true }
+
+/** write-file-atomic ignores a short write, so the file is checked before it gets its mode and its name. */
+function finish(req: Request, place: Place, at: string, size: number, succeed?: ReturnType<typeof succession>): void {
+  const fd = fs.openSync(at, fs.constants.O_RDONLY | SAFE_FLAGS)
+  try {
+    const stat = fs.fstatSync(fd)
+    admitCreated(req, place, stat)
+    if (stat.nlink > 1) throw keepsChanging(req.path)
+    if (stat.size < size) throw systemError('ENOSPC', req.path)
+    if (succeed?.(fd).reason === 'chmod-failed') throw cannotKeepMode(req.path)
+  } finally {
+    release(fd)
+  }
 }
 
-function* writeShared(req: Request, content: Content, fsync: boolean): Task<void> {
+function* writeAt(req: Request, place: Place, bytes: Uint8Array, durable: boolean): Task<void> {
   const { default: writeFileAtomic } = yield* awaiting(() => import('write-file-atomic'))
+  const old = place.stat
+  const succeed = old && succession(req, place, old)
+  // That package opens `<target>.<predictable>` without O_EXCL, and would truncate whatever a link planted there
+  // leads to. So it writes to a random name, which we then rename.
+  const at = child(place.dirAt, stagedName())
+  const staged: Staged = { place: { ...place, at }, durable, disposable: true }
+  const options = {
+    fsync: durable,
+    mode: old && !groupMatters(old.mode) ? (old.mode & 0o777) | 0o600 : decideMode({ ...req, replaces: Boolean(old) }),
+    // The mode is for the creation only: its own chmod and chown go by path.
+    chown: false as never,
+    tmpfileCreated: () => void Object.assign(options, { mode: 0 }),
+  }
+  try {
+    yield* awaiting(() => writeFileAtomic(at, bytes as Buffer, options))
+    finish(req, place, at, bytes.length, succeed)
+    yield* replace(req, staged, place)
+  } finally {
+    if (staged.disposable) yield* discard(at)
+  }
+}
+
+function* writeShared(req: Request, bytes: Uint8Array, durable: boolean): Task<void> {
   const place = locate(req, 'change')
   try {
-    if (place.stat) admitType(req, place.stat)
-    // We write the bytes, since that package ignores a short write, and we set the mode and owner, since it would
-    // create the file with the old group bits under our own group.
-    const options = {
-      fsync,
-      chown: false as never,
-      mode: place.stat ? 0o600 : 0o666,
-      tmpfileCreated(temp: string): Promise<void> {
-        options.mode = 0
-        const fd = fs.openSync(temp, fs.constants.O_WRONLY | SAFE_FLAGS)
-        return runAsync(finishing(fd, false, fill(req, place, fd, content)), req.path)
-      },
-    }
-    yield* awaiting(() => writeFileAtomic(place.real, null as never, options))
+    yield* writeAt(req, place, bytes, durable)
   } finally {
     release(place.pin)
   }
@@ -56,7 +79,8 @@ function* writeShared(req: Request, content: Content, fsync: boolean): Task<void
  * follows trusted links, and leaves a new file to the umask. It is not for secrets.
  */
 export async function writeSharedFile(path: PathLike, data: Data, options: SharedWriteOptions = {}): Promise<void> {
-  const req = request(path, 'file', { followSymlinks: true })
-  const task = writeShared(req, fixedContent(req.path, data, { encoding: options.encoding }), options.fsync !== false)
+  checkOptions(options, FROM_NODE)
+  const req = request(path, 'file', SHARED)
+  const task = writeShared(req, bytesOf(data, options.encoding), options.fsync !== false)
   return inOrder(req.path, () => runAsync(inSlot(task), req.path))
 }

@@ -28,45 +28,36 @@ export interface ShellScriptOptions {
   policy?: Policy
 }
 
-const ENV_FILE = `${SNAPSHOT}.env`
+const ENV_FILE = `${SNAPSHOT}.vars`
 const CWD_FILE = `${SNAPSHOT}.cwd`
 
 /** Read-only in bash, or ours and exported by a command's `set -a`. */
-const NEVER_SAVED = [
-  'UID',
-  'EUID',
-  'PPID',
-  'SHELLOPTS',
-  'BASHOPTS',
-  '__pfs_status',
-  '__pfs_saved',
-  '__pfs_state',
-  '__pfs_names',
-  '__pfs_cwd',
-]
+const NEVER_SAVED = 'UID EUID PPID SHELLOPTS BASHOPTS __pfs_status __pfs_saved __pfs_state __pfs_names __pfs_cwd'
 
 /**
  * All file work happens in a fresh /bin/sh, which gets the exported variables and nothing else of the command's shell:
  * no options, functions, aliases or IFS. Its umask and working directory are its own to change.
  *
- * Arguments: the directory, its printable form, what to do if others can write to it, the verb, and for `save` the
- * names that the shell was started with, so that an `unset` carries over too.
+ * Arguments: the directory, its printable form, flags (`o`: it is our own to close and remove; `s`: skip chmod),
+ * the verb, and for `save` the names that the shell was started with, so that an `unset` carries over too.
  *
  * `enter` changes into the directory before it checks it, so a swap afterwards does not matter. Files come from
  * mktemp because a default ACL overrides the umask.
  */
 const HELPER = String.raw`unset -f cd command echo printf pwd test
-__pfs_dir=$1 __pfs_shown=$2 __pfs_open=$3 __pfs_temp=
+__pfs_dir=$1 __pfs_shown=$2 __pfs_flags=$3 __pfs_temp=
 fail() { printf 'private-fs: the shell snapshot %s %s\n' "$__pfs_shown" "$1" >&2; exit 1; }
 mine() { test -f "$1" && test ! -L "$1" && test -O "$1"; }
 exists() { test -e "$__pfs_dir" || test -L "$__pfs_dir"; }
+flag() { case $__pfs_flags in *$1*) ;; *) return 1 ;; esac; }
 closed() { case $(command -p ls -ld .) in d????????[tT]* | d????-??-*) ;; *) return 1 ;; esac; }
+own() { flag o && test ! -k . && test ! . -ef "$HOME"; }
+present() { eval 'test "${'$'}{'"$1"'+set}"'; }
 enter() {
   cd -P -- "$__pfs_dir" 2>/dev/null && test -O . && test ! -L "$__pfs_dir" && test . -ef "$__pfs_dir" ||
     fail 'is not a directory of yours, so it is not used. Remove it or choose another.'
-  test "$__pfs_open" = accept || closed || {
-    test "$__pfs_open" = narrow && test "$PWD" = "$__pfs_dir" && test ! . -ef "$HOME" && command -p chmod go-rwx . && closed
-  } || fail 'can be written by other accounts, so it is not used. Choose a directory of its own.'
+  flag s || closed || { own && test "$PWD" = "$__pfs_dir" && command -p chmod go-rwx . && closed; } ||
+    fail 'can be written by other accounts, so it is not used. Choose a directory of its own.'
 }
 put() {
   if test -L "$1" || test -d "$1"; then command -p rm -f "./$1" || return; fi
@@ -75,7 +66,10 @@ put() {
 } 2>/dev/null
 case $4 in
 load)
-  printf "__pfs_names='%s'\n" "$(export -p | LC_ALL=C command -p sed -n 's/^export \([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p')"
+  for __pfs_name in $(export -p | LC_ALL=C command -p sed -n 's/^export \([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p'); do
+    ! present "$__pfs_name" || __pfs_names="$__pfs_names $__pfs_name"
+  done
+  echo "__pfs_names='$__pfs_names'"
   exists || exit 0
   enter
   if mine ${CWD_FILE}; then
@@ -85,7 +79,7 @@ load)
   ! mine ${ENV_FILE} || command -p cat ${ENV_FILE} ;;
 save)
   __pfs_env=$(
-    for __pfs_name in $5; do eval 'test "${'$'}{'"$__pfs_name"'+set}"' || echo "unset $__pfs_name"; done
+    for __pfs_name in $5; do present "$__pfs_name" || echo "unset $__pfs_name"; done
     unset PWD SHLVL _
     export -p
   ) || fail 'could not be taken.'
@@ -98,7 +92,8 @@ save)
 remove)
   exists || exit 0
   enter
-  command -p rm -f ./${SNAPSHOT}.* && cd / && { command -p rmdir -- "$__pfs_dir" 2>/dev/null || :; } ;;
+  command -p rm -f ./${ENV_FILE} ./${CWD_FILE} ./${SNAPSHOT}.?????????? || exit
+  ! own || { cd / && command -p rmdir -- "$__pfs_dir" 2>/dev/null; } || : ;;
 esac`
 
 function checkDirectory(dir: string): string {
@@ -116,17 +111,26 @@ function checkNames(omit: readonly string[]): string[] {
 }
 
 /** The directory may be on another machine, so it is judged by its name alone. */
-function ifOpen(dir: string, policy: Policy): string {
-  if (policy.skipChmod) return 'accept'
+function flagsFor(dir: string, policy: Policy): string {
   const anywhere = { platform: 'linux', homes: new Set<string>(), temps: new Set<string>() }
-  return tierOf(dir, { mode: 0o040700, uid: 0, gid: 0 }, false, anywhere) ? 'refuse' : 'narrow'
+  return (tierOf(dir, { mode: 0o040700, uid: 0, gid: 0 }, false, anywhere) ? '' : 'o') + (policy.skipChmod ? 's' : '')
 }
+
+/** An assignment to a read-only variable, such as a hardened TMOUT, must end neither the shell nor the restore. */
+const RESTORE = `{
+  case \${ZSH_VERSION-} in
+  '') alias export='command export' unset='command unset' ;;
+  *) __pfs_try() { eval 'builtin "$@"'; }; alias export='__pfs_try export' unset='__pfs_try unset' ;;
+  esac
+  eval "$__pfs_state"
+  unalias export unset
+} 3>&2 2>/dev/null || :`
 
 /** The scripts of a snapshot in `dir`, an absolute path, as pure text for a shell over SSH or in a container. */
 export function shellSnapshotScripts(directory: string, options: ShellScriptOptions = {}): ShellScripts {
   const dir = checkDirectory(directory)
-  const dropped = [...NEVER_SAVED, ...checkNames(options.omit ?? [])].map((name) => `-u ${name}`).join(' ')
-  const args = [HELPER, 'private-fs', dir, quote(dir), ifOpen(dir, policyOf(options))].map(shellWord).join(' ')
+  const dropped = [...NEVER_SAVED.split(' '), ...checkNames(options.omit ?? [])].map((name) => `-u ${name}`).join(' ')
+  const args = [HELPER, 'private-fs', dir, quote(dir), flagsFor(dir, policyOf(options))].map(shellWord).join(' ')
   const define = `__pfs() { command -p env ${dropped} /bin/sh -c ${args} "$@"; }`
   // One compound command is parsed whole before it runs, so a command that reads stdin can't swallow the rest.
   const script = (...lines: string[]) => ['{', define, ...lines, '}'].join('\n')
@@ -143,7 +147,7 @@ export function shellSnapshotScripts(directory: string, options: ShellScriptOpti
         '__pfs_return() { return "$1"; }',
         '__pfs_saved=no __pfs_names=',
         '__pfs_state=$(__pfs load) || __pfs_saved=never __pfs_state=',
-        'eval "$__pfs_state" 3>&2 2>/dev/null || :',
+        RESTORE,
         'unset __pfs_state __pfs_cwd',
         // The trap covers `exit` and `set -e`; the lines after the command cover one that sets a trap of its own.
         "trap '{ set +x; } 2>/dev/null; __pfs_save' EXIT",

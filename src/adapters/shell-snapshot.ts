@@ -1,9 +1,9 @@
-import { randomName, SNAPSHOT } from '../core/names.js'
+import { isSnapshotName, randomName, SNAPSHOT } from '../core/names.js'
 import { absolute, type PathLike } from '../core/request.js'
-import { os, paths } from '../node.js'
+import { hasCode } from '../errors.js'
+import { fs, os, paths } from '../node.js'
 import { policyOf } from '../policy/policy.js'
 import { prepareDirectory } from './directory.js'
-import { removeTree } from './scratch.js'
 import { type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './shell-scripts.js'
 
 /** What `createShellSnapshot` takes. */
@@ -18,12 +18,23 @@ export interface ShellSnapshot extends ShellScripts, AsyncDisposable {
   dispose(): Promise<void>
 }
 
+/** Only the snapshot's own names are removed, so a directory that was swapped for a link loses nothing. */
+async function remove(dir: string): Promise<void> {
+  try {
+    const names = (await fs.promises.readdir(dir)).filter(isSnapshotName)
+    await Promise.all(names.map((name) => fs.promises.rm(paths.join(dir, name), { force: true })))
+    await fs.promises.rmdir(dir)
+  } catch (error) {
+    if (!hasCode(error, 'ENOENT')) throw error
+  }
+}
+
 /** Makes an owner-only directory for a shell snapshot, and returns the scripts that use it. */
 export async function createShellSnapshot(options: ShellSnapshotOptions = {}): Promise<ShellSnapshot> {
   const dir = paths.join(absolute(options.dir ?? os().tmpdir()), `${SNAPSHOT}-${randomName()}`)
   const scripts = shellSnapshotScripts(dir.replaceAll(paths.sep, '/'), options)
   // The caller's shells run what is in there, so it is never handed to another account.
   prepareDirectory(dir, { policy: { ...policyOf(options), owner: undefined }, secret: true })
-  const dispose = () => removeTree(dir)
+  const dispose = () => remove(dir)
   return { ...scripts, dispose, [Symbol.asyncDispose]: dispose }
 }

@@ -1,5 +1,6 @@
 import { refusePlanted } from '../core/ancestors.js'
 import { fixedContent } from '../core/content.js'
+import { isSqliteName, SIDECARS } from '../core/names.js'
 import { reconcile } from '../core/reconcile.js'
 import { worldWritable } from '../core/refusals.js'
 import { invalidPath, type Options, type PathLike, type Request, request, serve } from '../core/request.js'
@@ -12,7 +13,8 @@ import { isWindows, paths } from '../node.js'
 import { WORLD_WRITE } from '../policy/mode.js'
 import { hasCarveOut } from '../policy/policy.js'
 
-export const SIDECARS = ['-wal', '-shm', '-journal'] as const
+/** In its default journal mode a database with an unusual name shows no sign of being one, so an export asks here. */
+export const oddlyNamedDatabases = new Set<string>()
 
 /** The file is closed before it gets its name, because closing it later would drop another thread's locks. */
 function create(req: Request): Outcome {
@@ -31,6 +33,8 @@ function prepare(req: Request): string {
     throw worldWritable(req.path, dir, 'plant its -wal file')
   }
   const { mode } = stat ? reconcile(req, 'write') : create(req)
+  if (!stat) refusePlanted(req)
+  if (!isSqliteName(real)) oddlyNamedDatabases.add(real)
   // SQLite puts the sidecars beside the target of a link.
   for (const suffix of SIDECARS) {
     const sidecar: Request = {
@@ -46,13 +50,15 @@ function prepare(req: Request): string {
   return req.path
 }
 
+/** Whether a driver would take the name for a database in memory. A URI is refused: it is no path either. */
+export function isInMemory(file: PathLike): file is ':memory:' {
+  if (typeof file !== 'string' || !/^file:(?!\/\/)/.test(file)) return file === ':memory:'
+  throw invalidPath(file, 'is a SQLite URI. Pass the path of the file, and build the URI from the result.')
+}
+
 /** The synchronous form of `prepareSqlite`. */
 export function prepareSqliteSync(file: PathLike, options?: Options): string {
-  if (file === ':memory:') return file
-  if (typeof file === 'string' && /^file:(?!\/\/)/.test(file)) {
-    throw invalidPath(file, 'is a SQLite URI. Pass the path of the file, and build the URI from the result.')
-  }
-  return serve(request(file, 'database', options), prepare)
+  return isInMemory(file) ? file : serve(request(file, 'database', options), prepare)
 }
 
 /**

@@ -1,12 +1,13 @@
-import { protectionOf } from '../core/admit.js'
+import type { Stats } from 'node:fs'
+import { isProtected } from '../core/admit.js'
 import { absolute, type Request, request, serve } from '../core/request.js'
-import { trace } from '../core/trace.js'
-import { hasCode } from '../errors.js'
+import { lstat, trace } from '../core/trace.js'
+import { hasCode, systemError } from '../errors.js'
 import { adoptOwner, homeDirectory } from '../home/directory.js'
 import { GROUP_AND_OTHER } from '../policy/mode.js'
 import { type Policy, resolvePolicy } from '../policy/policy.js'
 import { octal, quote } from '../text.js'
-import { scanTree } from '../tree/scan.js'
+import { type Progress, scanTree } from '../tree/scan.js'
 import { innerNames } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import { AuditReport } from './report.js'
@@ -31,64 +32,69 @@ function policyFor(req: Request): Policy {
   }
 }
 
-function isProtected(req: Request): boolean {
-  const { real, stat } = trace(req.path, req.caller)
-  return protectionOf(req, real, stat) !== undefined
+/** Why a repair might break a share that the command can't know of. */
+function shareWarning({ policy }: Request, stat: Stats, isHome: boolean): string | undefined {
+  if (policy.managed) return undefined
+  // A home that others can enter but not list was made so on purpose, even if this shell lacks the app's variables.
+  const mode = policy.dirMode & GROUP_AND_OTHER || !isHome || (stat.mode & 0o005) !== 0o001 ? policy.dirMode : stat.mode
+  return mode & GROUP_AND_OTHER ? `The home mode ${octal(mode)} lets other accounts in` : undefined
+}
+
+/** A misspelt --exclude would spare nothing. */
+function checkExcluded(dir: string, paths: readonly string[]): void {
+  const missing = paths.find((path) => !lstat(path))
+  if (missing)
+    throw new Error(`--exclude names ${quote(missing)}, which does not exist. Give it as a path from ${quote(dir)}.`)
+}
+
+function fixCommandFor({ path, policy }: Request, exclude: readonly string[], ending: string): string {
+  const words = [
+    quote(path),
+    ...(policy.app ? ['--app', policy.app] : []),
+    ...exclude.flatMap((name) => ['--exclude', quote(`./${name}`)]),
+  ]
+  return `private-fs audit ${words.join(' ')} --fix${ending}`
 }
 
 /** Returns whether the tree is private. */
 export async function audit(given: string | undefined, flags: AuditFlags): Promise<boolean> {
   const { app, fix = false, force, strict, json } = flags
-  if (fix && given === undefined && app === undefined) throw new Error('--fix needs a directory or --app.')
+  const isHome = app !== undefined
+  if (fix && given === undefined && !isHome) throw new Error('--fix needs a directory or --app.')
   const declared = resolvePolicy({ app })
-  const dir = app === undefined ? absolute(given ?? '.') : homeDirectory(given, declared)
-  const req = request(dir, 'dir', { policy: declared })
-  const policy = policyFor(req)
+  const dir = isHome ? homeDirectory(given, declared) : absolute(given ?? '.')
+  const policy = policyFor(request(dir, 'dir', { policy: declared }))
+  const req = request(dir, 'dir', { policy })
+  const { real, stat } = serve(req, () => trace(dir, req.caller))
+  if (!stat) throw systemError('ENOENT', dir)
   const exclude = innerNames(dir, '--exclude', flags.exclude)
+  const excluded = exclude.map((relative) => pathOf(dir, { relative }))
 
-  const mustAsk = !policy.managed && (policy.dirMode & GROUP_AND_OTHER) !== 0 && exclude.length === 0 && !force
+  const warning = force ? undefined : shareWarning(req, stat, isHome)
+  const mustAsk = warning !== undefined && exclude.length === 0
   if (fix && mustAsk) {
-    const found = `The home mode ${octal(policy.dirMode)} lets other accounts in, so something here may be shared on purpose.`
-    throw new Error(`${found} Name each shared path with --exclude, or pass --force to narrow everything.`)
+    throw new Error(
+      `${warning}, so something here may be shared on purpose. Name each shared path with --exclude, or pass --force to narrow everything.`,
+    )
   }
-  const words = [
-    'private-fs audit',
-    quote(dir),
-    app && `--app ${policy.app}`,
-    ...exclude.map((name) => `--exclude ${quote(`./${name}`)}`),
-    '--fix',
-  ]
-  const fixCommand =
-    fix || serve(req, isProtected)
-      ? undefined
-      : words.filter(Boolean).join(' ') +
-        (mustAsk ? '  # add --exclude for each shared path, or --force' : force ? ' --force' : '')
-  const text = new AuditReport({
-    dir,
-    policy,
-    fixCommand,
-    excluded: exclude.map((relative) => pathOf(dir, { relative })),
-  })
+  if (fix && warning) checkExcluded(dir, excluded)
+  const ending = mustAsk ? '  # add --exclude for each shared path, or --force' : force ? ' --force' : ''
+  const fixCommand = fix || isProtected(req, real, stat) ? undefined : fixCommandFor(req, exclude, ending)
+  const text = json ? undefined : new AuditReport({ dir, policy, fixCommand, excluded })
 
-  const report = await scanTree(
-    dir,
-    {
-      policy,
-      exclude,
-      strict,
-      maxFindings: json ? undefined : 0,
-      onProgress: ({ scanned, total }) =>
-        showProgress(`${count(scanned, 'entry', 'entries')} scanned, ${count(total, 'finding')}`),
-    },
-    // Without --app this may be any directory at all, so root's files in it stay root's.
-    {
-      repair: fix,
-      home: app !== undefined,
-      keepOwners: app === undefined,
-      ...(json ? {} : { onIssue: text.onIssue, onChange: text.onChange }),
-    },
-  ).finally(clearProgress)
-  if (json) printJson(report)
-  else print(text.lines(report))
+  const onProgress = ({ scanned, total }: Progress) =>
+    showProgress(`${count(scanned, 'entry', 'entries')} scanned, ${count(total, 'finding')}`)
+  // Without --app this may be any directory at all, so root's files in it stay root's.
+  const job = {
+    repair: fix,
+    home: isHome,
+    keepOwners: !isHome,
+    shared: exclude,
+    onIssue: text?.onIssue,
+    onChange: text?.onChange,
+  }
+  const report = await scanTree(dir, { policy, strict, maxFindings: text && 0, onProgress }, job).finally(clearProgress)
+  if (text) print(text.lines(report))
+  else printJson(report)
   return report.ok
 }

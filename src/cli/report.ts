@@ -2,13 +2,14 @@
 
 import type { Stats } from 'node:fs'
 import { dirname, relative, sep } from 'node:path'
-import { codeOf } from '../errors.js'
-import { decideExisting, permissions } from '../policy/decide.js'
 import type { Policy } from '../policy/policy.js'
 import { octal, printable, quote } from '../text.js'
 import type { Exposure } from '../tree/exposure.js'
-import { type Finding, type Issue, narrowing, RANKS, rank, whoCan } from '../tree/findings.js'
+import { type Issue, problemText, RANKS, rank } from '../tree/findings.js'
+import { commandsFor, remedyFor } from '../tree/remedy.js'
+import { planFor } from '../tree/repair.js'
 import type { Report } from '../tree/scan.js'
+import { pathInside } from '../tree/select.js'
 import { type Group, Groups } from './groups.js'
 import { count, style } from './terminal.js'
 
@@ -46,32 +47,22 @@ function describePolicy({ managed, container, skipChmod, homeMode, owner, app }:
   return `${parts.join(', ') || 'default'}${forOwner}${app ? ` (app ${app})` : ''}`
 }
 
-function detail(issue: Issue): string {
-  const { code, stat, error } = issue
-  if (code === 'foreign-owner') return `owned by uid ${stat.uid}`
-  if (code === 'stale-temp') return 'left by a write that never finished'
-  if (code === 'unreadable') return `not checked (${codeOf(error)})`
-  if (code === 'unverified') return 'not checked: Windows has no mode bits'
-  return whoCan(issue) + (code === 'hard-link' ? '; hard-linked' : '')
-}
-
-/** The mode that a repair would give the entry, if a repair would touch it. */
-function repairedMode({ code, rule, stat }: Issue): number | undefined {
-  const mode = decideExisting(rule, stat).mode & stat.mode
-  const reachable =
-    code === 'open-mode' && (stat.isFile() || stat.isDirectory()) && (rule.caller === 0 || rule.caller === stat.uid)
-  return reachable && mode !== permissions(stat) ? mode : undefined
+/** The mode that --fix would give the entry, if it could. */
+function repairedMode({ code, rule, stat, untouchable }: Issue): number | undefined {
+  const possible = code === 'open-mode' && !untouchable && (rule.caller === 0 || rule.caller === stat.uid)
+  return possible ? planFor(rule, stat)?.mode : undefined
 }
 
 const modes = (before: number, after?: number): string =>
-  `${octal(before)}${after === undefined ? '' : ` -> ${octal(after)}`}`.padEnd(12)
+  `${octal(before)}${after === undefined || octal(after) === octal(before) ? '' : ` -> ${octal(after)}`}`.padEnd(12)
 
 export class AuditReport {
   readonly #run: Run
   readonly #changes = new Groups<Change>()
   /** By rank, so that no flood of mild findings can crowd out a bad one. */
   readonly #issues = Array.from({ length: RANKS }, () => new Groups<Issue>())
-  #word: (issue: Issue) => Finding = () => ({}) as Finding
+  /** Directories that hold something that no remedy may match. */
+  readonly #delicate = new Set<string>()
 
   constructor(run: Run) {
     this.#run = run
@@ -81,13 +72,11 @@ export class AuditReport {
     this.#changes.add({ path, before, after }, `${before.mode} ${after.mode} ${before.uid} ${path === this.#run.dir}`)
   }
 
-  readonly onIssue = (issue: Issue, word: (issue: Issue) => Finding): void => {
-    const { code, stat, rule, path } = issue
-    this.#issues[rank(issue)]?.add(
-      issue,
-      `${code} ${stat.mode} ${stat.uid} ${stat.gid} ${rule.kind} ${path === this.#run.dir}`,
-    )
-    this.#word = word
+  readonly onIssue = (issue: Issue): void => {
+    const { code, stat, rule, path, note, untouchable } = issue
+    const kind = `${code} ${stat.mode} ${stat.uid} ${stat.gid} ${rule.kind} ${note} ${untouchable} ${path === this.#run.dir}`
+    this.#issues[rank(issue)]?.add(issue, kind)
+    if (untouchable) this.#delicate.add(dirname(path))
   }
 
   lines(report: Report): string[] {
@@ -128,33 +117,27 @@ export class AuditReport {
   }
 
   #issueLines({ first, count }: Group<Issue>): string[] {
-    const single = this.#word(first).remedy
-    const remedy = count === 1 ? single : single && this.#groupRemedy(first, single)
-    const after = single && this.#run.fixCommand ? repairedMode(first) : undefined
-    const what = count === 1 ? detail(first) : detail(first).replace(/ it\b/g, ' them')
+    const remedy = count === 1 ? remedyFor(first) : this.#groupRemedy(first)
+    const after = this.#run.fixCommand ? repairedMode(first) : undefined
+    const what = count === 1 ? problemText(first) : problemText(first).replace(/ it\b/g, ' them')
     const line = `  ${modes(first.stat.mode, after)}  ${style('bold', this.#name(first.path, first.stat, count))}  (${what})`
     return remedy ? [line, style('dim', `${' '.repeat(16)}${remedy}`)] : [line]
   }
 
-  /** A find command that matches the group and nothing that was excluded. */
-  #groupRemedy({ path, code, rule, stat }: Issue, single: string): string | undefined {
+  /** A find command that matches the group, and nothing that was excluded or must be left. */
+  #groupRemedy(issue: Issue): string | undefined {
+    const { path, code, rule, stat } = issue
     const dir = dirname(path)
-    const spared = this.#run.excluded
-      .filter((each) => each.startsWith(dir + sep))
-      .map((each) => relative(dir, each).split(sep)[0] ?? '')
-    const except =
-      rule.kind === 'passage'
-        ? undefined
-        : spared.map((name) => ` ! -name ${quote(name.replace(/[*?[\\]/g, '\\$&'))}`).join('')
-    if (except === undefined) return undefined
-    const find = `find ${quote(dir + sep)} -mindepth 1 -maxdepth 1${except}`
-    if (code === 'stale-temp') return `${find} -name '.private-fs-*.tmp' -mtime +0 -exec rm -r {} +`
-    const chown = `-exec chown -h ${rule.policy.owner?.uid ?? rule.caller} {} +`
-    if (code === 'foreign-owner') return `${find} -user ${stat.uid} ${chown}`
-    if (code !== 'open-mode' || !(stat.isFile() || stat.isDirectory())) return undefined
-    const alike = `${stat.isFile() ? '-type f -links 1' : '-type d'} -perm ${octal(stat.mode)}`
-    const takeOver = single.startsWith('chown') ? ` -user 0 ${chown}` : ''
-    return `${find} ${alike}${takeOver} -exec chmod ${narrowing(rule, stat)} {} +`
+    const actions = commandsFor(issue).map((command) => ` -exec ${command} {} +`)
+    const special = !stat.isFile() && !stat.isDirectory()
+    if (actions.length === 0 || special || rule.kind === 'passage' || this.#delicate.has(dir)) return undefined
+    const spared = this.#run.excluded.flatMap((each) => pathInside(dir, each)?.split('/')[0] || [])
+    const tests = [
+      ...spared.map((name) => `! -name ${quote(name.replace(/[*?[\\]/g, '\\$&'))}`),
+      stat.isFile() ? '-type f -links 1' : '-type d',
+      code === 'stale-temp' ? "-name '.private-fs-*.tmp*' -mtime +0" : `-user ${stat.uid} -perm ${octal(stat.mode)}`,
+    ]
+    return `find ${quote(dir + sep)} -mindepth 1 -maxdepth 1 ${tests.join(' ')}${actions.join('')}`
   }
 }
 

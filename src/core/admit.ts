@@ -1,24 +1,38 @@
 // The checks that an entry must pass before it is used or changed.
 
 import type { Stats } from 'node:fs'
+import { paths } from '../node.js'
 import { actsForOwner, isForeign, ownerCould, toleratesForeign, type Use } from '../policy/decide.js'
 import { describeHost } from '../policy/host.js'
-import { isDirectoryKind, isExcused } from '../policy/mode.js'
-import { isSystemPath, type Tier, tierOf } from '../policy/protected.js'
-import { type Place, statDir } from './locate.js'
-import { beyondOwner, foreignOwner, hardLink, leafLink, protectedPath, wrongType } from './refusals.js'
+import { isDirectoryKind, isExcused, STICKY } from '../policy/mode.js'
+import { isSystemPath, tierOf } from '../policy/protected.js'
+import { isSteady } from './ancestors.js'
+import { child, type Place, statDir } from './locate.js'
+import { canPin } from './pin.js'
+import { beyondOwner, foreignOwner, hardLink, leafLink, protectedPath, unpinnable, wrongType } from './refusals.js'
 import type { Request } from './request.js'
+import { trace } from './trace.js'
 
-const READ = 4
+export const READ = 4
 const WRITE = 2
+export const SEARCH = 1
 
 const isBehindLink = (req: Request, place: Place): boolean => place.linked && actsForOwner(req)
 
 /** Behind a link, root acting for an account does only what that account could do itself. */
-function admitBehindLink(req: Request, place: Place, stat: Stats | undefined, bit: number): void {
-  if (isBehindLink(req, place) && !ownerCould(req, stat ?? statDir(place), bit)) {
-    throw beyondOwner(req.path, place.real, req)
+function admitBehindLink(req: Request, place: Place, use: Use, stat: Stats | undefined): void {
+  if (!isBehindLink(req, place)) return
+  let could = true
+  trace(place.real, req.caller, (path, _, parent) => {
+    // The directories that the link itself lies under were the caller's choice.
+    could &&= req.path.startsWith(child(paths.dirname(path), '')) || ownerCould(req, parent, SEARCH)
+  })
+  if (stat && use !== 'replace') could &&= ownerCould(req, stat, use === 'read' ? READ : WRITE)
+  else {
+    const dir = statDir(place)
+    could &&= ownerCould(req, dir, WRITE) && !(stat && dir.mode & STICKY && stat.uid !== req.policy.owner?.uid)
   }
+  if (!could) throw beyondOwner(req.path, place.real, req)
 }
 
 export function admitType(req: Request, stat: Stats): void {
@@ -35,14 +49,13 @@ function admitOwner(req: Request, place: Place, stat: Stats, use: Use): void {
 export function admit(req: Request, place: Place, stat: Stats, use: Use): void {
   admitType(req, stat)
   admitOwner(req, place, stat, use)
-  if (use === 'replace') admitBehindLink(req, place, undefined, WRITE)
-  else if (use !== 'reconcile') admitBehindLink(req, place, stat, use === 'read' ? READ : WRITE)
+  if (use !== 'reconcile') admitBehindLink(req, place, use, stat)
 }
 
 /** May something be created here? A missing /var/lib that we made 0700 would break the host as surely as a chmod. */
 export function admitCreation(req: Request, place: Place): void {
   if (isSystemPath(place.real, process.platform)) throw protectedPath(req.path, place.real)
-  admitBehindLink(req, place, undefined, WRITE)
+  admitBehindLink(req, place, 'replace', undefined)
 }
 
 /** Is this what we created? Some mounts give every new entry to one fixed account, which takes a carve-out. */
@@ -51,16 +64,19 @@ export function admitCreated(req: Request, place: Place, stat: Stats): void {
   admitOwner(req, place, stat, isExcused(req) ? 'reconcile' : 'write')
 }
 
-/** The stricter tier of a path as given and as resolved. */
-export function protectionOf({ path, policy }: Request, real: string, stat: Stats | undefined): Tier | undefined {
+/** Whether a path is a system path, as given or as resolved. */
+export const isSystem = ({ path }: Request, real: string): boolean =>
+  [path, real].some((each) => isSystemPath(each, process.platform))
+
+/** Whether a path is protected, as given or as resolved. */
+export function isProtected({ path, policy }: Request, real: string, stat: Stats | undefined): boolean {
   const host = describeHost(policy)
-  const tiers = [path, real].map((each) => tierOf(each, stat, policy.container, host))
-  return tiers.includes('system') ? 'system' : tiers.find(Boolean)
+  return [path, real].some((each) => tierOf(each, stat, policy.container, host))
 }
 
 /** The refuse-root guard. */
 export function refuseProtected(req: Request, real: string, stat: Stats): void {
-  if (protectionOf(req, real, stat)) throw protectedPath(req.path, real)
+  if (isProtected(req, real, stat)) throw protectedPath(req.path, real)
 }
 
 export const isHardLinked = (stat: Stats): boolean => stat.nlink > 1 && !stat.isDirectory()
@@ -70,4 +86,6 @@ export function admitChange(req: Request, place: Place, stat: Stats): void {
   refuseProtected(req, place.real, stat)
   if (isHardLinked(stat)) throw hardLink(req.path, stat)
   if (isBehindLink(req, place) && stat.uid !== req.policy.owner?.uid) throw beyondOwner(req.path, place.real, req)
+  // Unless its directory is held, root can't be sure which of its own files it would be giving away.
+  if (req.caller === 0 && stat.uid === 0 && !canPin() && !isSteady(place.real, 0)) throw unpinnable(req.path)
 }

@@ -1,7 +1,7 @@
 // Who could interfere with the directories above a path.
 
 import type { Stats } from 'node:fs'
-import { isWindows } from '../node.js'
+import { isWindows, paths } from '../node.js'
 import { type Facts, isForeign, isPlanted } from '../policy/decide.js'
 import { STICKY, WORLD_WRITE } from '../policy/mode.js'
 import { hasCarveOut } from '../policy/policy.js'
@@ -55,14 +55,20 @@ export function isPlainDirectory(dir: string, caller: number): boolean {
   return true
 }
 
-/** Where directories cannot be pinned, refuses to act through a path that any account could redirect meanwhile. */
-export function refuseSwappable(path: string, req: Request): void {
-  if (isWindows || hasCarveOut(req.policy)) return
+/** The directory, if any, in which any account at all could swap a part of this path. */
+export function swappableIn(path: string, req: Request): string | undefined {
   let reachable = true
+  let found: string | undefined
   trace(path, req.caller, (entry, stat, parent) => {
     reachable &&= (parent.mode & 0o011) !== 0
-    if (reachable && parent.mode & WORLD_WRITE && (!(parent.mode & STICKY) || !stat || isForeign(req, stat))) {
-      throw worldWritable(req.path, entry.slice(0, entry.lastIndexOf('/') || 1), 'swap it for a link')
-    }
+    const guarded = parent.mode & STICKY && stat && !isForeign(req, stat)
+    if (reachable && parent.mode & WORLD_WRITE && !guarded) found ??= paths.dirname(entry)
   })
+  return found
+}
+
+/** Where directories cannot be held, refuses to act through such a path. */
+export function refuseSwappable(path: string, req: Request): void {
+  const dir = isWindows || hasCarveOut(req.policy) ? undefined : swappableIn(path, req)
+  if (dir) throw worldWritable(req.path, dir, 'swap it for a link')
 }

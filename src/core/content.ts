@@ -4,7 +4,7 @@ import type { Readable } from 'node:stream'
 import { asItIs, invalidArgument, PrivateFsError } from '../errors.js'
 import { writeAll } from './io.js'
 import { tooLarge } from './refusals.js'
-import { awaiting, Pace, type Task } from './task.js'
+import { abortable, awaiting, Pace, type Task } from './task.js'
 
 /** Text or bytes. */
 export type Data = string | ArrayBufferView | ArrayBuffer
@@ -92,20 +92,9 @@ function readerOf(stream: DataStream): StreamReader {
 }
 
 function streamContent(path: string, stream: DataStream, options: ContentOptions): Content {
-  const { signal } = options
   const append = appender(path, options)
   const reader = readerOf(stream)
-  /** A stalled source never answers, so an abort must not wait for it. */
-  const next = () =>
-    new Promise<{ done?: boolean; value?: unknown }>((resolve, reject) => {
-      signal?.throwIfAborted()
-      const abort = () => reject(signal?.reason)
-      signal?.addEventListener('abort', abort, { once: true })
-      reader
-        .read()
-        .finally(() => signal?.removeEventListener('abort', abort))
-        .then(resolve, (error) => reject(asItIs(error)))
-    })
+  const next = () => abortable(reader.read(), options.signal).catch((error) => Promise.reject(asItIs(error)))
   return {
     *fill(fd) {
       const pace = new Pace()
@@ -118,7 +107,24 @@ function streamContent(path: string, stream: DataStream, options: ContentOptions
   }
 }
 
-export function contentOf(path: string, data: Data | DataStream, options: ContentOptions): Content {
-  const isStream = typeof data === 'object' && data !== null && (Symbol.asyncIterator in data || 'getReader' in data)
-  return isStream ? streamContent(path, data, options) : fixedContent(path, data, options)
+const isStream = (data: unknown): data is DataStream =>
+  typeof data === 'object' && data !== null && (Symbol.asyncIterator in data || 'getReader' in data)
+
+export const contentOf = (path: string, data: Data | DataStream, options: ContentOptions): Content =>
+  isStream(data) ? streamContent(path, data, options) : fixedContent(path, data, options)
+
+/** A stream is ours from the call on, so it is let go also if `start` refuses the other arguments. */
+export function takingOver<T>(data: Data | DataStream, start: () => Promise<T>): Promise<T> {
+  try {
+    return start()
+  } catch (error) {
+    if (isStream(data)) (async () => readerOf(data).cancel())().catch(() => {})
+    return Promise.reject(error)
+  }
+}
+
+export function bytesOf(data: Data, encoding: BufferEncoding | undefined): Uint8Array {
+  checkEncoding(encoding)
+  const all = [...pieces(checkData(data), encoding)]
+  return all.length === 1 ? (all[0] as Uint8Array) : Buffer.concat(all)
 }

@@ -2,6 +2,7 @@ import { hasCode } from '../errors.js'
 import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
 import { admitCreation } from './admit.js'
+import { refusePlanted } from './ancestors.js'
 import { locate, type Place } from './locate.js'
 import { release } from './pin.js'
 import { settleInPlace } from './reconcile.js'
@@ -58,6 +59,14 @@ export function createDirectory(req: Request): Outcome {
   } finally {
     release(place.pin)
   }
+}
+
+/** For a directory that others will use by path. A planted ancestor could appear just as we make the missing ones. */
+export function createUnplanted(req: Request): Outcome {
+  const { stat } = refusePlanted(req)
+  const outcome = serve(req, createDirectory)
+  if (!stat) refusePlanted(req)
+  return outcome
 }
 
 /** The synchronous form of `createPrivateDir`. */

@@ -3,8 +3,13 @@
 import { fs } from '../node.js'
 import { step, type Task } from './task.js'
 
+const { O_NOCTTY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants
+
+/** Whatever has been swapped in since the last look, an open neither follows it nor waits for it. */
+export const SAFE_FLAGS = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY
+
 /** Below this size, a call takes less time than the trip to the thread pool. */
-export const INLINE_BYTES = 64 * 1024
+const INLINE_BYTES = 64 * 1024
 
 /** One call moves less than 2 GiB. */
 const MAX_CALL_BYTES = 2 ** 30

@@ -1,4 +1,4 @@
-// The names that we make up, and how walks recognise them.
+// Names that mean something: those that we make up, and SQLite's.
 
 import { crypto } from '../node.js'
 
@@ -6,12 +6,20 @@ export const randomName = (): string => crypto().randomUUID().replaceAll('-', ''
 
 export const stagedName = (): string => `.private-fs-${randomName()}.tmp`
 
-export const isStagedName = (name: string): boolean => name.startsWith('.private-fs-') && name.endsWith('.tmp')
+/** write-file-atomic adds a number of its own. */
+export const isStagedName = (name: string): boolean => name.startsWith('.private-fs-') && /\.tmp(\.\d+)?$/.test(name)
 
 /** Starts the name of a shell snapshot's directory, and of each file in it. */
 export const SNAPSHOT = 'private-fs-shell'
 
-export const isSnapshotName = (name: string): boolean => name.startsWith(SNAPSHOT)
+export const isSnapshotName = (name: string): boolean =>
+  name.startsWith(SNAPSHOT) && /^(-[\da-f]{32}|\.(vars|cwd|\w{10}))$/.test(name.slice(SNAPSHOT.length))
+
+export const SIDECARS = ['-wal', '-shm', '-journal'] as const
+export const SIDECAR = /-(wal|shm|journal)$/
+
+/** The usual name of a database or of its sidecar. */
+export const isSqliteName = (name: string): boolean => /\.(db|sqlite3?)$/i.test(name.replace(SIDECAR, ''))
 
 const STALE_MS = 24 * 60 * 60 * 1000
 

@@ -5,7 +5,7 @@ import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
 import { admit, admitCreation } from './admit.js'
 import { locateWithParents } from './directory.js'
-import { discard, truncate } from './io.js'
+import { discard, SAFE_FLAGS, sleep, truncate } from './io.js'
 import { ATTEMPTS, locate, type Place } from './locate.js'
 import { release } from './pin.js'
 import { inSlot } from './queue.js'
@@ -14,10 +14,8 @@ import { type Outcome, settle } from './settle.js'
 import { awaiting, runAsync, runSync, type Task } from './task.js'
 
 const { O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = fs.constants
-const { O_NOCTTY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0, O_SYNC = 0 } = fs.constants
+const { O_SYNC = 0 } = fs.constants
 
-/** Whatever has been swapped in since the last look, the open neither follows it nor waits for it. */
-export const SAFE_FLAGS = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY
 export const CREATE_NEW = O_WRONLY | O_CREAT | O_EXCL
 export const OVERWRITE = O_WRONLY | O_TRUNC
 
@@ -89,15 +87,20 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
   }
 }
 
+/** The kernel gives a file server 45 seconds to hand back its lease on a file. */
+const LEASE_POLLS = 1000
+const LEASE_POLL_MS = 50
+
 export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<Opened<F>> {
-  for (let attempt = 1; ; attempt++) {
+  for (let races = 0, polls = 0; ; ) {
     const place = flags & O_CREAT ? locateWithParents(req) : locate(req, flags & O_RDWR ? 'change' : 'read')
     try {
       return yield* openAt(req, place, flags, opener)
     } catch (error) {
       // The name came, went or became something else between the look and the open.
       const raced = place.stat ? hasCode(error, 'ENOENT', 'ELOOP', 'ENXIO') : hasCode(error, 'EEXIST')
-      if (!raced || attempt === ATTEMPTS) throw error
+      if (hasCode(error, 'EAGAIN') && ++polls < LEASE_POLLS) yield* sleep(LEASE_POLL_MS)
+      else if (!raced || ++races === ATTEMPTS) throw error
     } finally {
       release(place.pin)
     }

@@ -83,15 +83,14 @@ export function* replace(req: Request, staged: Staged, target: Place): Task<Outc
 }
 
 /** Takes the target's name only if it is free: unlike rename, link fails with EEXIST. */
-export function* claim(req: Request, staged: Staged, target: Place): Task<Outcome | undefined> {
+export function* claim(req: Request, staged: Staged, target: Place): Task<void> {
   try {
     fs.linkSync(staged.place.at, target.at)
   } catch (error) {
     // FAT and some network file systems have no hard links.
     if (!hasCode(error, 'EPERM', 'EACCES', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EISDIR')) throw error
-    return yield* copyInPlace(req, staged, target, CREATE_NEW)
+    yield* copyInPlace(req, staged, target, CREATE_NEW)
   }
-  return undefined
 }
 
 /** Makes the new name survive a power cut. Windows, some file systems and a directory we may not read cannot. */

@@ -1,16 +1,17 @@
 // Keeps promise calls in order where they share a path, and few in number where they hold descriptors.
 
-import { step, type Task } from './task.js'
+import { abortable, step, type Task } from './task.js'
 
 const tails = new Map<string, Promise<unknown>>()
 
-/** Starts `work` once every earlier call for `key` has settled. */
-export function inOrder<T>(key: string, work: () => Promise<T>): Promise<T> {
-  const result = tails.get(key)?.then(work) ?? work()
+/** Starts `work` once every earlier call for `key` has settled. An abort ends the wait, though not the turn. */
+export function inOrder<T>(key: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  const earlier = tails.get(key)
+  const result = earlier ? earlier.then(work) : work()
   const forget = () => tails.get(key) === tail && tails.delete(key)
   const tail: Promise<unknown> = result.then(forget, forget)
   tails.set(key, tail)
-  return result
+  return earlier && signal ? abortable(earlier, signal).then(() => result) : result
 }
 
 /** Enough to keep the thread pool busy. Each holds two descriptors at most. */

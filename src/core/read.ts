@@ -17,8 +17,8 @@ export interface ReadOptions extends Options {
   maxBytes?: number
 }
 
-type AsText = ReadOptions & { encoding: BufferEncoding }
-type AsBytes = ReadOptions & { encoding?: undefined }
+export type AsText = ReadOptions & { encoding: BufferEncoding }
+export type AsBytes = ReadOptions & { encoding?: undefined }
 
 const DEFAULT_MAX_BYTES = 256 * 1024 * 1024
 const DECODE_BYTES = 512 * 1024

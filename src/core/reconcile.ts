@@ -2,9 +2,12 @@ import type { Stats } from 'node:fs'
 import { hasCode } from '../errors.js'
 import { fs } from '../node.js'
 import type { Use } from '../policy/decide.js'
-import { refuseSwappable } from './ancestors.js'
+import { isSteady, refuseSwappable } from './ancestors.js'
+import { SAFE_FLAGS } from './io.js'
 import { locate, type Place } from './locate.js'
+import { isSqliteName } from './names.js'
 import { canPin, pinEntry, pinnedPath, release } from './pin.js'
+import { unpinnable } from './refusals.js'
 import { type Options, type PathLike, type Request, request, serve } from './request.js'
 import { type Outcome, settle } from './settle.js'
 
@@ -24,7 +27,19 @@ export function settleInPlace(req: Request, place: Place, stat: Stats, use: Use 
   if (outcome) return outcome
   if (canPin()) return holding(place.at, (held, handle) => settle(req, place, held, use, handle))
   refuseSwappable(place.real, req)
-  return settle(req, place, stat, use, place.at)
+  const directory = stat.isDirectory()
+  if (isSteady(place.real, req.caller) || (req.caller !== 0 && !directory))
+    return settle(req, place, stat, use, place.at)
+  // A chmod by path follows whatever link has been swapped in, which root can least afford. So the entry is opened,
+  // unless that could drop a database's locks.
+  if (!directory && (req.kind === 'database' || req.ceiling !== undefined || isSqliteName(place.real)))
+    throw unpinnable(req.path)
+  const fd = fs.openSync(place.at, fs.constants.O_RDONLY | SAFE_FLAGS)
+  try {
+    return settle(req, place, fs.fstatSync(fd), use, fd)
+  } finally {
+    release(fd)
+  }
 }
 
 export function reconcile(req: Request, use: Use = 'reconcile'): Outcome {

@@ -23,7 +23,7 @@ function typeOf(stat: Stats): string {
 
 export function wrongType(path: string, stat: Stats, directory: boolean): PrivateFsError {
   const found = `${quote(path)} is ${typeOf(stat)}, not ${directory ? 'a directory' : 'a regular file'}.`
-  return new PrivateFsError('ERR_WRONG_TYPE', `${found} Move it away or use another path.`, path)
+  return new PrivateFsError('ERR_WRONG_TYPE', `${found} Use another path, or move it away.`, path)
 }
 
 export function leafLink(path: string): PrivateFsError {
@@ -37,18 +37,39 @@ export function untrustedLink(path: string, link: Stats, caller: number): Privat
   return new PrivateFsError('ERR_SYMLINK', `${found} ${fix}`, path)
 }
 
+export function notUtf8(path: string): PrivateFsError {
+  const message = `${quote(path)} is a link to a name that is not UTF-8, which Node can't spell. Rename its target.`
+  return new PrivateFsError('ERR_INVALID_PATH', message, path)
+}
+
 export function beyondOwner(path: string, real: string, { policy }: Rule): PrivateFsError {
   const found = `${quote(path)} leads through a link to ${quote(real)}, where uid ${policy.owner?.uid} could not do this itself.`
   return new PrivateFsError('ERR_SYMLINK', `${found} Remove the link, or give that account its target.`, path)
 }
 
+export const declareOwner = (policy: Policy, uid: number) => declare(policy, `UID=${uid}`, `owner: { uid: ${uid} }`)
+
 export function foreignOwner(path: string, stat: Stats, { policy, caller }: Rule): PrivateFsError {
   const found = `${quote(path)} belongs to uid ${stat.uid}, not to this process (uid ${caller}).`
-  const asRoot = `${declare(policy, `UID=${stat.uid}`, `owner: { uid: ${stat.uid} }`)} to act for that account`
-  const shared = `${declareManaged(policy)} if a group shares it on purpose`
-  const other = caller === 0 ? asRoot : policy.managed || policy.container ? 'move it away' : shared
-  const fix = `Run chown ${policy.owner?.uid ?? caller} ${quote(path)}, or ${other}.`
+  const chown = `chown ${policy.owner?.uid ?? caller} ${quote(path)}`
+  const other =
+    policy.managed || policy.container || stat.uid === 0
+      ? 'move it away'
+      : `${declareManaged(policy)} if a group shares it on purpose`
+  const fix =
+    caller === 0 && policy.owner?.uid === undefined
+      ? `If that is the app's account, ${declareOwner(policy, stat.uid)}; otherwise run ${chown}.`
+      : `Run ${chown}, or ${other}.`
   return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} ${fix}`, path)
+}
+
+export function cannotHandOver({ path, policy }: Rule & { path: string }): PrivateFsError {
+  const found = `${quote(path)} is still root's: it could not be given to uid ${policy.owner?.uid}.`
+  return new PrivateFsError(
+    'ERR_FOREIGN_OWNER',
+    `${found} Use a file system that allows chown, or start as that account.`,
+    path,
+  )
 }
 
 export function hardLink(path: string, stat: Stats): PrivateFsError {
@@ -63,10 +84,13 @@ export function protectedPath(path: string, real = path): PrivateFsError {
   return new PrivateFsError('ERR_PROTECTED_PATH', `${found}, so its mode and owner are never changed. ${fix}`, path)
 }
 
-export function cannotProtect(path: string, stat: Stats, { policy }: Rule, cause: unknown): PrivateFsError {
-  const why = cause ? `chmod failed with ${codeOf(cause)}` : 'its file system ignores chmod'
-  const found = `${quote(path)} has mode ${octal(stat.mode)}, which lets other accounts in, and ${why}.`
-  const first = cause ? `Have uid ${stat.uid} run chmod go-rwx ${quote(path)}` : 'Use a file system that keeps modes'
+export const whyUnchanged = (denial: unknown): string =>
+  denial ? `chmod failed with ${codeOf(denial)}` : 'its file system ignores chmod'
+
+export function cannotProtect(path: string, stat: Stats, { policy, caller }: Rule, cause: unknown): PrivateFsError {
+  const found = `${quote(path)} has mode ${octal(stat.mode)}, which lets other accounts in, and ${whyUnchanged(cause)}.`
+  const notOurs = codeOf(cause) === 'EPERM' && stat.uid !== caller
+  const first = notOurs ? `Have root run chown ${caller} ${quote(path)}` : 'Use a writable file system that keeps modes'
   const fix = `${first}, or ${declareSkipChmod(policy)} to accept the mode.`
   return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} ${fix}`, path, cause)
 }
@@ -75,6 +99,11 @@ export function cannotKeepGroup(path: string, gid: number, cause: unknown): Priv
   const found = `${quote(path)} is shared with group ${gid}, which this process cannot give to a replacement, so the same mode would open it to another group.`
   const fix = `Add this account to that group, or run chgrp ${process.getegid?.()} ${quote(path)}.`
   return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} ${fix}`, path, cause)
+}
+
+export function cannotKeepMode(path: string): PrivateFsError {
+  const found = `${quote(path)} has a mode that its file system won't give to a replacement.`
+  return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} Write it in place, or remove it first.`, path)
 }
 
 export function planted(path: string, ancestor: string, stat: Stats): PrivateFsError {
@@ -86,6 +115,11 @@ export function planted(path: string, ancestor: string, stat: Stats): PrivateFsE
 export function worldWritable(path: string, dir: string, danger: string): PrivateFsError {
   const found = `${quote(path)} lies under the world-writable ${quote(dir)}, where anyone could ${danger}.`
   return new PrivateFsError('ERR_UNSAFE_ANCESTOR', `${found} Use a directory that only you can write.`, path)
+}
+
+export function unpinnable(path: string): PrivateFsError {
+  const found = `${quote(path)} lies where another account could swap it, and without /proc root can't change it safely.`
+  return new PrivateFsError('ERR_UNSAFE_ANCESTOR', `${found} Change it by hand, or run the app as that account.`, path)
 }
 
 export function keepsChanging(path: string): PrivateFsError {

@@ -1,4 +1,4 @@
-import { PrivateFsError, relabel } from '../errors.js'
+import { checkOptions, PrivateFsError, relabel } from '../errors.js'
 import { callerUid, isWindows, paths } from '../node.js'
 import type { Kind, Rule } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
@@ -26,7 +26,12 @@ export interface Request extends Rule {
   readonly linked?: boolean
 }
 
-const UNTIDY = /\/(\.\.?(\/|$)|\/|$)|\0/
+export const FROM_NODE = {
+  flag: "To append, use openPrivateFile(path, 'a'); to write only a new file, pass overwrite: false.",
+  mode: 'The policy decides the mode; writeSharedFile keeps the one that a file has.',
+}
+
+const UNTIDY = /\/(\.\.?(\/|$)|\/|$)|[\0\ud800-\udfff]/
 const UP_TO_LAST_PARENT = isWindows ? /$^/ : /^(?:.*\/)?\.\.(?=\/|$)/s
 
 export const invalidPath = (path: unknown, problem: string): PrivateFsError =>
@@ -43,6 +48,7 @@ function fromUrl(url: PathLike): string {
 export function pathText(input: PathLike): string {
   const text = typeof input === 'string' && !input.startsWith('file://') ? input : fromUrl(input)
   if (text.trim() === '' || text.includes('\0')) throw invalidPath(text, 'is not a path: it is empty or holds a NUL.')
+  if (!text.isWellFormed()) throw invalidPath(text, 'is not a path that Node can spell. Rename it to UTF-8.')
   return text
 }
 
@@ -58,6 +64,7 @@ export function absolute(input: PathLike): string {
 }
 
 export function request(path: PathLike, kind: Kind, options: Options = {}): Request {
+  checkOptions(options, FROM_NODE)
   return {
     path: absolute(path),
     policy: policyOf(options),

@@ -7,6 +7,7 @@ import {
   changesOwner,
   decideCreated,
   decideExisting,
+  differs,
   groupMatters,
   isForeign,
   type Plan,
@@ -44,7 +45,7 @@ export function conclude(req: Request, before: Stats | undefined, plan: Plan, { 
   const outcome: Outcome = { path, action: 'created', mode }
   if (before) {
     outcome.previousMode = permissions(before)
-    outcome.action = mode === outcome.previousMode && stat.uid === before.uid ? 'unchanged' : 'changed'
+    outcome.action = differs(before, stat) ? 'changed' : 'unchanged'
   }
   if ((mode ^ plan.mode) & GROUP_AND_OTHER) return { ...outcome, action: 'skipped', reason: 'chmod-failed' }
   const reason = plan.reason ?? (changesOwner(stat, plan) ? 'chown-failed' : undefined)

@@ -29,6 +29,17 @@ export function awaiting<T>(start: () => Promise<T>): Task<T> {
   })
 }
 
+/** Stops waiting for a promise that may never settle. */
+export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return promise
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason)
+    if (signal.aborted) abort()
+    signal.addEventListener('abort', abort)
+    promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort))
+  })
+}
+
 /** A system error that escapes the task gets `path` as its path. */
 export function runSync<T>(task: Task<T>, path: string): T {
   try {

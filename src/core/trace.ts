@@ -4,8 +4,8 @@ import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
 import { fs, isWindows, paths } from '../node.js'
 import { mayFollow } from '../policy/decide.js'
-import { native } from '../text.js'
-import { keepsChanging, untrustedLink } from './refusals.js'
+import { fromBytes, native } from '../text.js'
+import { keepsChanging, notUtf8, untrustedLink } from './refusals.js'
 
 /** A path with no link in it, and what stands there. */
 export interface Traced {
@@ -23,9 +23,12 @@ export const lstat = (path: string): Stats | undefined => fs.lstatSync(native(pa
 
 export const isSameEntry = (a: Stats, b: Stats | undefined): boolean => a.ino === b?.ino && a.dev === b.dev
 
+export const linkText = (path: string): string => fromBytes(fs.readlinkSync(native(path), 'buffer'))
+
 function readLink(path: string, link: Stats): string {
   try {
-    const text = fs.readlinkSync(path)
+    const text = linkText(path)
+    if (!text.isWellFormed()) throw notUtf8(path)
     // The text must come from the link whose maker we judge. Swapping a link out and back in moves its ctime.
     const again = lstat(path)
     if (isSameEntry(link, again) && link.ctimeMs === again?.ctimeMs) return text

@@ -3,9 +3,9 @@
 import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
 import { fs, isWindows, paths } from '../node.js'
-import { changes, decideReplacement, permissions } from '../policy/decide.js'
+import { changes, decideReplacement, differs } from '../policy/decide.js'
 import { admit, refuseProtected } from './admit.js'
-import { type Content, contentOf, type Data, type DataStream, fixedContent } from './content.js'
+import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
 import { locateWithParents } from './directory.js'
 import { discard } from './io.js'
 import { child, type Place, statDir } from './locate.js'
@@ -36,14 +36,13 @@ export interface Publishing extends Pick<WriteOptions, 'fsync' | 'overwrite' | '
 }
 
 /** Checks that `old` may be replaced, and returns the step that makes a staged file its successor. */
-function succession(req: Request, place: Place, old: Stats): (fd: number) => Outcome {
+export function succession(req: Request, place: Place, old: Stats): (fd: number) => Outcome {
   admit(req, place, old, 'replace')
   const plan = decideReplacement(req, old, () => statDir(place))
   if (!isWindows && changes(old, plan)) refuseProtected(req, place.real, old)
   return (fd) => {
     const changed = inherit(req.path, fd, fs.fstatSync(fd), plan)
-    const { stat } = changed
-    if (!isWindows && changes(old, { ...stat, mode: permissions(stat) })) refuseProtected(req, place.real, old)
+    if (!isWindows && differs(old, changed.stat)) refuseProtected(req, place.real, old)
     return conclude(req, old, plan, changed)
   }
 }
@@ -100,9 +99,9 @@ export function* write(req: Request, content: Content, options: Publishing): Tas
 
 export function writeAsync(req: Request, content: Content, options: Publishing): Promise<Outcome> {
   const task = write(req, content, options)
-  if (!content.close) return inOrder(req.path, () => runAsync(inSlot(task), req.path))
   // A stream takes no slot: it may be slow, or be waiting for another call of ours.
-  return inOrder(req.path, () => runAsync(task, req.path)).finally(content.close)
+  const done = inOrder(req.path, () => runAsync(content.close ? task : inSlot(task), req.path), options.signal)
+  return content.close ? done.finally(content.close) : done
 }
 
 /** The synchronous form of `writePrivateFile`, for text and bytes. */
@@ -120,6 +119,8 @@ export async function writePrivateFile(
   data: Data | DataStream,
   options: WriteOptions = {},
 ): Promise<Outcome> {
-  const req = request(path, 'file', options)
-  return writeAsync(req, contentOf(req.path, data, options), options)
+  return takingOver(data, () => {
+    const req = request(path, 'file', options)
+    return writeAsync(req, contentOf(req.path, data, options), options)
+  })
 }

@@ -6,7 +6,7 @@ export interface Declarations {
   dirs?: readonly string[]
   /** Reconciled at startup, if present. */
   files?: readonly string[]
-  /** Owner-only under every policy, at startup and in every later call, and never exported. */
+  /** Owner-only under every policy, at startup and in every later call, and left out of exports. */
   secrets?: readonly string[]
   /** Read by other accounts on purpose: never audited or repaired. Write there with `writeSharedFile`. */
   shared?: readonly string[]

@@ -11,14 +11,16 @@ export interface ContainerSigns {
 export function looksLikeContainer({ markerFile, kubernetes, cgroup, mountinfo }: ContainerSigns): boolean {
   // A Docker host lists its containers' mounts too, so only the topmost mount at / counts.
   const rootMount = mountinfo.split('\n').findLast((line) => line.split(' ')[4] === '/')
+  // Its source directory and its options tell; its device, which the admin named, does not.
+  const fields = rootMount?.split(' ') ?? []
   const runtime = /\b(docker|kubepods|containerd|containers|libpod|crio|lx[cd])\b/
-  return markerFile || kubernetes || runtime.test(cgroup) || (rootMount !== undefined && runtime.test(rootMount))
+  return markerFile || kubernetes || runtime.test(`${cgroup} ${fields[3]} ${fields.at(-1)}`)
 }
 
 /** A file that describes the machine. Where it is missing or hidden, it says nothing. */
-export function readSystemFile(path: string): string {
+export function readSystemFile(path: string, encoding: BufferEncoding = 'utf8'): string {
   try {
-    return fs.readFileSync(path, 'utf8')
+    return fs.readFileSync(path, encoding)
   } catch {
     return ''
   }

@@ -4,6 +4,7 @@ import {
   type CarveOut,
   decideMode,
   followsUmask,
+  GROUP,
   GROUP_AND_OTHER,
   isDirectoryKind,
   leftBy,
@@ -58,10 +59,16 @@ export const isPlanted = (who: Who, entry: Facts, parent: Facts): boolean =>
 export const isVolume = ({ policy }: Who, home: Facts): boolean =>
   home.uid === 0 && (home.mode & 0o022) !== 0 && policy.owner?.uid === undefined
 
+/** The volume itself, and what root put there for its group: narrowing those would lock the service out. */
+export function belongsToVolume(rule: Rule, entry: Facts): boolean {
+  if (rule.kind === 'home') return isVolume(rule, entry)
+  return rule.onVolume === true && !rule.secret && entry.uid === 0 && entry.gid !== 0 && (entry.mode & GROUP) !== 0
+}
+
 /** Whether root works on behalf of an ordinary account. */
 export const actsForOwner = ({ policy, caller }: Who): boolean => caller === 0 && Boolean(policy.owner?.uid)
 
-/** Whether that account has an access bit (4 read, 2 write) on the entry, or could give itself one. */
+/** Whether that account has an access bit (4 read, 2 write, 1 search) on the entry, or could give itself one. */
 export function ownerCould({ policy }: Who, entry: Facts, bit: number): boolean {
   if (entry.uid === policy.owner?.uid) return true
   return (entry.mode & (entry.gid === policy.owner?.gid ? bit << 3 : bit)) !== 0
@@ -76,6 +83,9 @@ export const changesOwner = (entry: Facts, { uid = entry.uid, gid = entry.gid }:
 export const changes = (entry: Facts, plan: Plan): boolean =>
   plan.mode !== permissions(entry) || changesOwner(entry, plan)
 
+export const differs = (before: Facts, after: Facts): boolean =>
+  before.mode !== after.mode || changesOwner(before, after)
+
 /** Only root can give an entry away, while anyone may try one of their own groups. */
 function plan({ caller }: Who, mode: number, owner: Owner | undefined, reason?: Reason): Plan {
   return { mode, uid: caller === 0 ? owner?.uid : undefined, gid: owner?.gid, reason }
@@ -84,14 +94,16 @@ function plan({ caller }: Who, mode: number, owner: Owner | undefined, reason?: 
 /** For an entry that we have just made, which the umask or the file system may have given another mode. */
 export function decideCreated(rule: Rule, entry: Facts): Plan {
   const inherited = isDirectoryKind(rule.kind) ? entry.mode & SETGID : 0
-  return plan(rule, followsUmask(rule) ? permissions(entry) : decideMode(rule) | inherited, rule.policy.owner)
+  const mode = followsUmask(rule) ? permissions(entry) : decideMode(rule) | inherited
+  // A replacement goes straight to its final owner, who may be another.
+  return plan(rule, mode, rule.replaces ? undefined : rule.policy.owner)
 }
 
 /** For an entry that was there before us. */
 export function decideExisting(rule: Rule, entry: Facts): Plan {
   const current = permissions(entry)
   if (isForeign(rule, entry)) return { mode: current, reason: 'foreign-owner' }
-  if (rule.kind === 'home' && isVolume(rule, entry)) return { mode: current, reason: 'volume' }
+  if (belongsToVolume(rule, entry)) return { mode: current, reason: 'volume' }
   const mode = decideMode(rule, current)
   const handOver = rule.caller === 0 && entry.uid === 0 && !rule.policy.managed
   const left = mode === current && mode & GROUP_AND_OTHER ? leftBy(rule) : undefined
@@ -103,13 +115,10 @@ export function decideReplacement(rule: Rule, old: Facts, parent: () => Facts): 
   const { owner } = rule.policy
   if (rule.secret) {
     // Root refreshing a service's token must not take it away from the service, unless anyone could have planted it.
-    const inherits =
-      rule.caller === 0 && owner?.uid === undefined && isForeign(rule, old) && !isPlanted(rule, old, parent())
+    const ownerDecides = owner?.uid !== undefined && !rule.policy.managed
+    const inherits = rule.caller === 0 && !ownerDecides && isForeign(rule, old) && !isPlanted(rule, old, parent())
     return plan(rule, decideMode(rule), inherits ? old : owner)
   }
   const { mode, uid = old.uid, gid = old.gid, reason } = decideExisting(rule, old)
   return plan(rule, mode & 0o777, leftBy(rule) ? { uid, gid } : owner, reason)
 }
-
-/** For a file that takes the place of one that is none of our business. */
-export const keepAsItIs = (who: Who, old: Facts): Plan => plan(who, old.mode & 0o777, old)

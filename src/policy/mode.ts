@@ -22,6 +22,8 @@ export interface Rule {
   readonly ceiling?: number
   /** The new file will replace another, and stays owner-only until it has that file's group. */
   readonly replaces?: boolean
+  /** The entry lies in a home that is a volume. */
+  readonly onVolume?: boolean
 }
 
 export type CarveOut = 'skip-chmod' | 'managed' | 'container'

@@ -95,7 +95,10 @@ function parse<T>(name: string, value: unknown, syntax: Syntax<T>): T | undefine
 export function appName(app: unknown): string {
   const name = typeof app === 'string' ? app.trim() : ''
   if (/^[a-z\d][\w.-]*$/i.test(name)) return name
-  throw new PrivateFsError('ERR_INVALID_POLICY', `app is ${shown(app)}. Use letters, digits, "-", "_" and ".".`)
+  throw new PrivateFsError(
+    'ERR_INVALID_POLICY',
+    `app is ${shown(app)}. Start it with a letter or digit, followed by those, "-", "_" or ".".`,
+  )
 }
 
 export const variableName = (app: string, suffix: string): string =>
@@ -120,7 +123,12 @@ export function resolvePolicy(options: PolicyOptions = {}): Policy {
 
   const mode = options.homeMode
   const modeText = typeof mode === 'number' && (mode & 0o7777) === mode ? `0o${octal(mode)}` : mode
-  const homeMode = setting('homeMode', modeText, 'HOME_MODE', HOME_MODE)
+  const homeMode = setting(
+    typeof mode === 'number' ? `homeMode, the number ${mode},` : 'homeMode',
+    modeText,
+    'HOME_MODE',
+    HOME_MODE,
+  )
   const managed = setting('managed', options.managed, 'MANAGED', MANAGED) ?? false
   const uid = setting('owner.uid', owner?.uid, 'UID', ID)
   const gid = setting('owner.gid', owner?.gid, 'GID', ID)
@@ -144,6 +152,9 @@ export const DEFAULT_POLICY: Policy = Object.freeze({
   fileMode: 0o600,
   dirMode: 0o700,
 })
+
+/** The same policy with the managed row, for what is shared whatever else was declared. */
+export const asManaged = (policy: Policy): Policy => ({ ...policy, managed: true, fileMode: 0o666, dirMode: 0o777 })
 
 /** The policy that a caller passed, or the default row. */
 export function policyOf({ policy = DEFAULT_POLICY }: { policy?: Policy }): Policy {

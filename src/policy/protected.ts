@@ -31,7 +31,10 @@ const MACOS_SYSTEM = [
   '/(applications|cores|library(/[^/]+)?|private|users|volumes|var/folders|opt/(homebrew|local))',
   '/system(/[^]*)?',
 ]
-const WINDOWS_SYSTEM = ['/(program files( \\(x86\\))?|programdata|users)?', '/windows(/(?!temp/)[^]*)?']
+const WINDOWS_SYSTEM = [
+  '/(program files( \\(x86\\))?|programdata|users)?',
+  '/windows(/(?!(temp|systemtemp|system32/config/systemprofile|serviceprofiles/[^/]+)/)[^]*)?',
+]
 
 const SYSTEM: Readonly<Record<string, RegExp>> = {
   darwin: anyOf(...POSIX_SYSTEM, ...MACOS_SYSTEM),

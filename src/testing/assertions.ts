@@ -31,7 +31,7 @@ function leakAt(path: PathLike, options: PrivateOptions = {}): string | undefine
   const stat = existing(absolute(path))
   const rule = request(path, stat.isDirectory() ? 'dir' : 'file', options)
   const code = problemOf(rule, '', stat)
-  return code && describe({ path: rule.path, code, exposure: 'listable', rule, stat }, true).message
+  return code && describe({ path: rule.path, code, exposure: 'listable', rule, stat }).message
 }
 
 function leaksIn(dir: PathLike, options: PrivateTreeOptions = {}): string | undefined {
@@ -73,7 +73,7 @@ export const privateMatchers = {
     const expected = typeof mode === 'number' ? mode : Number(`0o${mode.trim().replace(/^0o/i, '')}`)
     if ((expected & 0o7777) !== expected) fail(`${mode} is not a mode. Pass one such as 0o600 or '0600'.`)
     const actual = permissions(existing(absolute(path)))
-    const problem = `${quote(absolute(path))} has mode ${octal(actual)}, not ${octal(expected)}. ${leakAt(path) ?? ''}`
+    const problem = `${quote(absolute(path))} has mode ${octal(actual)}, not ${octal(expected)}${typeof mode === 'number' ? ` (the number ${mode})` : ''}. ${leakAt(path) ?? ''}`
     return verdict(path, actual === expected ? undefined : problem.trim(), `have mode ${octal(expected)}`)
   },
 }

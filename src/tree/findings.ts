@@ -3,11 +3,12 @@
 import type { Stats } from 'node:fs'
 import { isHardLinked } from '../core/admit.js'
 import { isStale } from '../core/names.js'
-import { codeOf } from '../errors.js'
-import { isForeign, isVolume, permissions } from '../policy/decide.js'
-import { excessBits, GROUP, GROUP_AND_OTHER, type Rule, SETGID } from '../policy/mode.js'
+import { declareOwner } from '../core/refusals.js'
+import { isForeign, permissions } from '../policy/decide.js'
+import { excessBits, GROUP, type Rule } from '../policy/mode.js'
 import { octal, quote } from '../text.js'
 import type { Exposure } from './exposure.js'
+import { remedyFor, userOf } from './remedy.js'
 
 /** Something that is not as the policy intends. */
 export interface Finding {
@@ -26,7 +27,10 @@ export interface Finding {
 export interface Issue extends Pick<Finding, 'path' | 'code' | 'exposure'> {
   readonly rule: Rule
   readonly stat: Stats
-  readonly error?: unknown
+  /** More to say, such as why a repair left it. */
+  readonly note?: string
+  /** Protected, or a mount point: it gets no remedy, for nobody should paste `chmod go-rwx /tmp`. */
+  readonly untouchable?: boolean
 }
 
 /** The bits that let others in and should not. Only write access is of use on a socket. */
@@ -40,68 +44,42 @@ export function problemOf(rule: Rule, name: string, stat: Stats): Finding['code'
   return isStale(name, stat.mtimeMs) ? 'stale-temp' : undefined
 }
 
+const inWords = (list: string[]): string => list.join(', ').replace(/, (?!.*, )/, ' and ')
+
 /** Such as "every account can read it" or, where a closed directory is in the way, "could". */
-export function whoCan({ rule, stat, exposure }: Issue): string {
+function whoCan({ rule, stat, exposure }: Issue): string {
   const bits = openBits(rule, stat)
-  const verbs = stat.isDirectory() ? ['list', 'write to', 'enter'] : ['read', 'write', 'run']
+  const verbs = stat.isDirectory() ? ['list', 'change', 'enter'] : ['read', 'write', 'run']
   const can = (who: string, access: number) =>
-    `${who} ${exposure === 'shielded' ? 'could' : 'can'} ${verbs.filter((_, i) => access & (4 >> i)).join(' and ')} it`
+    `${who} ${exposure === 'shielded' ? 'could' : 'can'} ${inWords(verbs.filter((_, i) => access & (4 >> i)))} it`
   const other = bits & 7
   const group = (bits & GROUP) >> 3
   const parts = [other && can('every account', other), group & ~other && can(`group ${stat.gid}`, group)]
   return parts.filter(Boolean).join(', and ')
 }
 
-/** chmod's argument for an open entry. */
-export function narrowing({ policy, kind }: Rule, stat: Stats): string {
-  if (policy.managed) return 'o-rwx'
-  const crossed = (kind === 'home' || kind === 'passage') && policy.dirMode & GROUP_AND_OTHER
-  return crossed ? octal(stat.mode & (policy.dirMode | SETGID)) : 'go-rwx'
+function whoOwns({ rule, stat }: Issue): string {
+  const hint = userOf(rule) === 0 ? `; if that is the app's account, ${declareOwner(rule.policy, stat.uid)}` : ''
+  return `uid ${stat.uid} owns it${hint}`
 }
 
-function explain(issue: Issue): [problem: string, remedy?: string] {
-  const { path, code, rule, stat, error } = issue
-  const word = quote(path)
-  const user = rule.policy.owner?.uid ?? rule.caller
-  const open = `has mode ${octal(stat.mode)}: ${whoCan(issue)}`
-  const chmod = `chmod ${narrowing(rule, stat)} ${word}`
-  switch (code) {
-    case 'foreign-owner':
-      return [`belongs to uid ${stat.uid}, who can read and change it`, `chown -h ${user} ${word}`]
-    case 'hard-link': {
-      const copy = quote(`${path}.private-fs`)
-      const remedy = `install -m ${octal(stat.mode & 0o700)} ${word} ${copy} && mv -f ${copy} ${word}`
-      return [`${open}, and its ${stat.nlink} hard links share that mode`, remedy]
-    }
-    case 'stale-temp':
-      return ['was left by a write that never finished', `rm -r ${word}`]
-    case 'unreadable':
-      return [`could not be read (${codeOf(error)}), so what it holds was not checked`]
-    case 'unverified':
-      return ['was not checked: Windows has no mode bits']
-    case 'open-mode':
-      if (rule.kind === 'home' && user === 0 && isVolume(rule, stat))
-        return [`${open}, as a volume made for another account`]
-      // Narrowing root's entry without taking it over would lock the app out.
-      return [
-        open,
-        stat.uid === 0 && user !== 0 && !rule.policy.managed ? `chown -h ${user} ${word} && ${chmod}` : chmod,
-      ]
-  }
+const PROBLEMS: Readonly<Record<Finding['code'], (issue: Issue) => string>> = {
+  'open-mode': whoCan,
+  'hard-link': (issue) => `${whoCan(issue)}, here or through another hard link`,
+  'foreign-owner': whoOwns,
+  'stale-temp': () => 'a write that never finished left it',
+  unreadable: () => 'contents not checked',
+  unverified: () => 'not checked',
 }
 
-/** A protected path gets no remedy: nobody should paste `chmod go-rwx /tmp`. */
-export function describe(issue: Issue, isProtected: boolean): Finding {
-  const { path, code, exposure } = issue
-  const [problem, remedy] = explain(issue)
-  const finding: Finding = {
-    path,
-    mode: permissions(issue.stat),
-    code,
-    exposure,
-    message: `${quote(path)} ${problem}.`,
-  }
-  return remedy && !isProtected ? { ...finding, remedy } : finding
+export const problemText = (issue: Issue): string =>
+  [PROBLEMS[issue.code](issue), issue.note].filter(Boolean).join('; ')
+
+export function describe(issue: Issue): Finding {
+  const { path, code, exposure, stat } = issue
+  const message = `${quote(path)} has mode ${octal(stat.mode)}: ${problemText(issue)}.`
+  const remedy = remedyFor(issue)
+  return { path, mode: permissions(stat), code, exposure, message, ...(remedy && { remedy }) }
 }
 
 const EXPOSURES: readonly Exposure[] = ['listable', 'by-name', 'shielded']

@@ -3,30 +3,34 @@ import { isHardLinked } from '../core/admit.js'
 import { change, type Handle } from '../core/change.js'
 import { canPin } from '../core/pin.js'
 import { holding } from '../core/reconcile.js'
+import { whyUnchanged } from '../core/refusals.js'
 import { isSameEntry } from '../core/trace.js'
-import { changes, decideExisting, type Plan } from '../policy/decide.js'
+import { changes, changesOwner, decideExisting, type Plan, permissions } from '../policy/decide.js'
 import type { Rule } from '../policy/mode.js'
 import { native } from '../text.js'
 import type { Entry } from './walk.js'
 
-function planFor(rule: Rule, stat: Stats, keepOwner: boolean): Plan | undefined {
+/** What a repair would make of an entry, if it would touch it at all. */
+export function planFor(rule: Rule, stat: Stats): Plan | undefined {
   if (!(stat.isFile() || stat.isDirectory()) || isHardLinked(stat)) return undefined
   const decided = decideExisting(rule, stat)
   // Startup sets a home to its mode, but a repair never adds a bit.
-  const plan = keepOwner ? { mode: decided.mode & stat.mode } : { ...decided, mode: decided.mode & stat.mode }
+  const plan = { ...decided, mode: decided.mode & stat.mode }
   return changes(stat, plan) ? plan : undefined
 }
 
-/** Narrows one entry of a walk and updates its stat. One that can't be changed stays as it is, and so is reported. */
-export function repair(entry: Entry, rule: Rule, keepOwner: boolean): void {
-  const plan = planFor(rule, entry.stat, keepOwner)
-  if (!plan) return
-  if (entry.steady) {
-    entry.stat = change(native(entry.at), entry.stat, plan).stat
-  } else if (canPin()) {
-    holding(entry.at, (held: Stats, handle: Handle) => {
-      const again = isSameEntry(entry.stat, held) && planFor(rule, held, keepOwner)
-      if (again) entry.stat = change(handle, held, again).stat
-    })
+/** Narrows one entry of a walk and updates its stat. If the mode is not as planned afterwards, it returns why. */
+export function repair(entry: Entry, rule: Rule, keepOwner: boolean): string | undefined {
+  function apply(stat: Stats, handle: Handle): string | undefined {
+    const plan = planFor(rule, stat)
+    // Narrowing root's entry without handing it over would lock the owner out.
+    if (!plan || (keepOwner && changesOwner(stat, plan))) return undefined
+    const changed = change(handle, stat, plan)
+    entry.stat = changed.stat
+    return permissions(changed.stat) === plan.mode ? undefined : whyUnchanged(changed.denial)
   }
+  if (entry.steady) return apply(entry.stat, native(entry.at))
+  if (!planFor(rule, entry.stat)) return undefined
+  if (!canPin()) return 'another account could swap it, so repair it as its owner'
+  return holding(entry.at, (held, handle) => (isSameEntry(entry.stat, held) ? apply(held, handle) : undefined))
 }

@@ -1,13 +1,15 @@
 // An audit and a repair are one pass; the repair narrows each entry before it judges what remains.
 
 import type { Stats } from 'node:fs'
-import { protectionOf, refuseProtected } from '../core/admit.js'
+import { isSystem, refuseProtected } from '../core/admit.js'
 import type { Place } from '../core/locate.js'
 import { isSnapshotName } from '../core/names.js'
+import { whyUnchanged } from '../core/refusals.js'
 import { type PathLike, type Request, request } from '../core/request.js'
 import { Pace, runAsync, type Task } from '../core/task.js'
-import { hasCode, limit } from '../errors.js'
-import { isWindows } from '../node.js'
+import { checkOptions, codeOf, limit } from '../errors.js'
+import { fs, isWindows } from '../node.js'
+import { differs, isVolume } from '../policy/decide.js'
 import { describeHost } from '../policy/host.js'
 import { GROUP_AND_OTHER, type Kind, type Rule } from '../policy/mode.js'
 import type { Policy } from '../policy/policy.js'
@@ -16,8 +18,8 @@ import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE, type Reach 
 import { describe, type Finding, type Issue, openBits, problemOf, RANKS, rank } from './findings.js'
 import { mountTest } from './mounts.js'
 import { repair } from './repair.js'
-import { type Selection, select } from './select.js'
-import { type Entry, pathOf, walk, withRoot } from './walk.js'
+import { pathInside, type Selection, select, selectNames } from './select.js'
+import { type Entry, hasVanished, pathOf, walk, withRoot } from './walk.js'
 
 /** How far a walk has come. */
 export interface Progress {
@@ -57,12 +59,14 @@ export interface Job {
   /** The root is a home, which keeps its home mode and is left if it is a volume. */
   readonly home?: boolean
   readonly isSecret?: (relative: string) => boolean
+  /** For a link that is a declared secret: its target, repaired first if that is the job. */
+  readonly secretTarget?: (relative: string, repair: boolean) => Stats | undefined
   /** Relative paths that are shared on purpose. */
   readonly shared?: readonly string[]
   readonly maxDepth?: number
-  /** Root's entries are not handed to the policy's owner. */
+  /** Root's entries are left and reported, rather than handed to the policy's owner. */
   readonly keepOwners?: boolean
-  readonly onIssue?: (issue: Issue, word: (issue: Issue) => Finding) => void
+  readonly onIssue?: (issue: Issue) => void
   readonly onChange?: (path: string, before: Stats, after: Stats) => void
 }
 
@@ -72,6 +76,9 @@ interface Level {
   /** It is protected, or lies in a directory that is. */
   readonly guarded: boolean
 }
+
+const MOUNT = 'a mount point, which is not entered'
+const VANISHED = 'vanished'
 
 const TOP: Level = { reach: OUTSIDE, guarded: false }
 
@@ -87,103 +94,127 @@ function collector(max: number) {
   }
 }
 
+/** The shared names and, where one is a link to elsewhere in the tree, its target. */
+function withTargets(req: Request, root: string, shared: readonly string[] = []): string[] {
+  return shared.flatMap((relative) => {
+    try {
+      return [relative, pathInside(root, fs.realpathSync(pathOf(req.path, { relative }))) || relative]
+    } catch {
+      return [relative]
+    }
+  })
+}
+
 function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions, job: Job): Task<Report> {
   const { policy, caller } = req
   const excluded = select(req.path, 'exclude', options.exclude)
-  const shared = select(req.path, 'shared', job.shared)
+  const shared = selectNames(withTargets(req, place.real, job.shared))
   const issues = collector(limit('maxFindings', options.maxFindings, 1000))
   if (job.repair) refuseProtected(req, place.real, stat)
 
   const report: Report = { ok: true, scanned: 0, changed: 0, total: 0, findings: [] }
   const progress = () => options.onProgress?.({ scanned: report.scanned, changed: report.changed, total: report.total })
   const isMount = mountTest(place.real, stat)
+  const isSystemTree = isSystem(req, place.real)
+  const onVolume = job.home && isVolume(req, stat)
   const levels: Level[] = [TOP]
   let host: Host | undefined
-  let isSystemTree: boolean | undefined
 
-  function isProtected(path: string, entry: Stats): boolean {
+  /** Outside a system tree, only a directory can be protected. */
+  function isProtected(entry: Entry): boolean {
+    if (isSystemTree || !entry.stat.isDirectory()) return isSystemTree
     host ??= describeHost(policy)
-    return tierOf(place.real + path.slice(req.path.length), entry, policy.container, host) !== undefined
-  }
-
-  function word(issue: Issue): Finding {
-    isSystemTree ??= protectionOf(req, place.real, stat) === 'system'
-    return describe(issue, isSystemTree || isProtected(issue.path, issue.stat))
+    return tierOf(pathOf(place.real, entry), entry.stat, policy.container, host) !== undefined
   }
 
   function ruleFor({ stat, depth, relative }: Entry): Rule {
     let kind: Kind = 'file'
     if (depth === 0 && job.home) kind = 'home'
     else if (stat.isDirectory()) kind = shared.leadsTo(relative) || excluded.leadsTo(relative) ? 'passage' : 'dir'
-    return { policy, caller, kind, secret: depth > 0 && job.isSecret?.(relative) === true }
+    return { policy, caller, kind, onVolume, secret: depth > 0 && job.isSecret?.(relative) === true }
   }
 
-  function found(entry: Entry, rule: Rule, code: Issue['code'], exposure: Exposure, error?: unknown): void {
-    const issue = { path: pathOf(req.path, entry), code, exposure, rule, stat: entry.stat, error }
+  function found(entry: Entry, rule: Rule, code: Issue['code'], exposure: Exposure, note?: string): void {
+    const untouchable = note === MOUNT || isProtected(entry)
+    const issue = { path: pathOf(req.path, entry), code, exposure, rule, stat: entry.stat, note, untouchable }
     report.total++
     report.ok &&= exposure === 'shielded' && !options.strict
     issues.add(issue)
-    job.onIssue?.(issue, word)
+    job.onIssue?.(issue)
   }
 
-  /** Returns false if the entry has vanished. */
-  function narrow(entry: Entry, rule: Rule): boolean {
+  /** Returns why the entry could not be narrowed, if it could not. */
+  function narrow(entry: Entry, rule: Rule): string | undefined {
     const before = entry.stat
+    let note: string | undefined
     try {
       // Root runs the contents of its own shell snapshot, so that stays root's.
-      repair(entry, rule, job.keepOwners === true || isSnapshotName(entry.name))
+      note = repair(entry, rule, job.keepOwners === true || isSnapshotName(entry.name))
     } catch (error) {
-      return !hasCode(error, 'ENOENT', 'ENOTDIR')
+      return hasVanished(error) ? VANISHED : whyUnchanged(error)
     }
-    if (before.mode !== entry.stat.mode || before.uid !== entry.stat.uid || before.gid !== entry.stat.gid) {
+    if (differs(before, entry.stat)) {
       report.changed++
       job.onChange?.(pathOf(req.path, entry), before, entry.stat)
     }
+    return note
+  }
+
+  /** Returns whether there was a finding. */
+  function judge(entry: Entry, rule: Rule, reach: Reach, note?: string): boolean {
+    const code = problemOf(rule, entry.name, entry.stat)
+    if (!code) return false
+    const bits = code === 'open-mode' || code === 'hard-link' ? openBits(rule, entry.stat) : GROUP_AND_OTHER
+    const exposure = entry.depth === 0 ? exposureOfRoot(bits) : exposureOf(reach, entry.stat, bits, policy.managed)
+    found(entry, rule, code, exposure, note)
     return true
   }
 
-  function judge(entry: Entry, rule: Rule, reach: Reach): void {
-    const code = problemOf(rule, entry.name, entry.stat)
-    if (!code) return
-    const bits = code === 'open-mode' || code === 'hard-link' ? openBits(rule, entry.stat) : GROUP_AND_OTHER
-    found(
-      entry,
-      rule,
-      code,
-      entry.depth === 0 ? exposureOfRoot(bits) : exposureOf(reach, entry.stat, bits, policy.managed),
-    )
+  /** How far others get into a directory that the walk has not seen the inside of. */
+  const exposureInside = (reach: Reach, { stat }: Entry): Exposure =>
+    exposureOf(inside(reach, stat), stat, GROUP_AND_OTHER, policy.managed)
+
+  function visitMount(entry: Entry, rule: Rule, reach: Reach): undefined {
+    const exposure = entry.enter ? exposureInside(reach, entry) : 'shielded'
+    entry.enter = false
+    if (!judge(entry, rule, reach, MOUNT) && exposure !== 'shielded') found(entry, rule, 'unverified', exposure, MOUNT)
+  }
+
+  function visitLink(entry: Entry): undefined {
+    const stat = job.secretTarget?.(entry.relative, job.repair)
+    // The tree does not shield what a link leads to.
+    if (stat) judge({ ...entry, stat }, ruleFor({ ...entry, stat }), OUTSIDE, 'this is the target of a link')
   }
 
   function visit(entry: Entry): undefined {
     report.scanned++
+    if (entry.stat.isSymbolicLink()) return visitLink(entry)
     const rule = ruleFor(entry)
     if (isWindows) {
       entry.enter = false
-      return void found(entry, rule, 'unverified', 'listable')
+      return void found(entry, rule, 'unverified', 'listable', 'Windows has no mode bits')
     }
     const { reach, guarded: above } = levels[entry.depth] ?? TOP
-    const mount = isMount(entry.relative, entry.stat)
-    const guarded = above || (job.repair && entry.enter && isProtected(pathOf(req.path, entry), entry.stat))
-    if (job.repair && !guarded && !mount && !narrow(entry, rule)) return
-    judge(entry, rule, reach)
-    entry.enter &&= !mount && entry.depth !== job.maxDepth
+    if (isMount(entry.relative, entry.stat)) return visitMount(entry, rule, reach)
+    const guarded = above || (job.repair && isProtected(entry))
+    const note = job.repair && !guarded ? narrow(entry, rule) : undefined
+    if (note !== VANISHED) judge(entry, rule, reach, note)
+    entry.enter &&= entry.depth !== job.maxDepth
     if (entry.enter) levels[entry.depth + 1] = { reach: inside(reach, entry.stat), guarded }
   }
 
-  yield* walk(req, place, stat, {
-    visit,
-    unreadable(entry, error) {
-      const { reach } = levels[entry.depth + 1] ?? TOP
-      found(entry, ruleFor(entry), 'unreadable', exposureOf(reach, entry.stat, GROUP_AND_OTHER, policy.managed), error)
-    },
-    exclude: (relative) => shared.has(relative) || excluded.has(relative),
-    onRest: progress,
-    signal: options.signal,
-  })
+  function unreadable(entry: Entry, error: unknown): void {
+    // With nothing seen at all, a report would only pretend.
+    if (report.scanned === 1) throw error
+    found(entry, ruleFor(entry), 'unreadable', exposureInside((levels[entry.depth] ?? TOP).reach, entry), codeOf(error))
+  }
+
+  const exclude = (relative: string) => shared.has(relative) || excluded.has(relative)
+  yield* walk(req, place, stat, { visit, unreadable, exclude, onRest: progress, signal: options.signal })
   progress()
   const pace = new Pace()
   for (const issue of issues.worst()) {
-    report.findings.push(word(issue))
+    report.findings.push(describe(issue))
     if (pace.due) yield* pace.rest()
   }
   return report
@@ -193,6 +224,7 @@ export const scan = (req: Request, options: TreeOptions, job: Job): Task<Report>
   withRoot(req, (place, stat) => scanRoot(req, place, stat, options, job))
 
 export async function scanTree(dir: PathLike, options: TreeOptions, job: Job): Promise<Report> {
+  checkOptions(options)
   const req = request(dir, 'dir', { policy: options.policy })
   return runAsync(scan(req, options, job), req.path)
 }

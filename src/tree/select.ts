@@ -16,12 +16,20 @@ export const fold = (path: string): string => (isWindows || process.platform ===
 export const isWithin = (path: string, base: string): boolean =>
   path.startsWith(base) && (path.length === base.length || path[base.length] === '/')
 
+/** The way from one absolute path to another, with forward slashes. */
+export const slashed = (from: string, to: string): string => paths.relative(from, to).replaceAll(paths.sep, '/')
+
+/** The same, if it does not leave `dir`. */
+export function pathInside(dir: string, path: string): string | undefined {
+  const relative = slashed(dir, path)
+  return isWithin(relative, '..') || paths.isAbsolute(relative) ? undefined : relative
+}
+
 /** `name` as a tidy path from `dir`, with forward slashes. It is empty for `dir` itself. */
 export function relativeName(dir: string, name: string): string {
   if (typeof name === 'string' && PLAIN_NAME.test(name)) return name
-  const relative = paths.relative(dir, paths.resolve(dir, pathText(name)))
-  const tidy = relative.replaceAll(paths.sep, '/')
-  if (!isWithin(tidy, '..') && !paths.isAbsolute(relative)) return tidy
+  const relative = pathInside(dir, paths.resolve(dir, pathText(name)))
+  if (relative !== undefined) return relative
   throw invalidPath(name, `leaves ${quote(dir)}. Use a name inside it.`)
 }
 
@@ -34,24 +42,36 @@ export function innerName(dir: string, name: string): string {
 
 export function innerNames(dir: string, option: string, names: readonly string[] = []): string[] {
   if (!Array.isArray(names)) throw invalidArgument(option, names, 'an array of names')
+  const pattern = names.find((name) => typeof name === 'string' && name.includes('*'))
+  if (pattern) throw invalidPath(pattern, `in ${option} would match nothing: there are no wildcards. Name each path.`)
   return names.map((name) => innerName(dir, name))
 }
 
 export interface Selected {
-  /** Whether the path was named, or passes the test. */
+  /** Whether the path was named. */
+  names(relative: string): boolean
+  /** Whether it was named, or passes the test. */
   has(relative: string): boolean
-  /** Whether a named path lies below this one. */
+  /** Whether a named path lies below it. */
   leadsTo(relative: string): boolean
 }
 
 export function select(dir: string, option: string, selection: Selection | undefined): Selected {
-  if (typeof selection === 'function') return { has: selection, leadsTo: () => false }
-  const names = innerNames(dir, option, selection).map(fold)
-  const set = new Set(names)
-  return {
-    has: (relative) => set.size > 0 && set.has(fold(relative)),
-    leadsTo: (relative) => names.some((name) => name.startsWith(`${fold(relative)}/`)),
+  if (typeof selection !== 'function') return selectNames(innerNames(dir, option, selection))
+  function has(relative: string): boolean {
+    const answer: unknown = (selection as (relative: string) => boolean)(relative)
+    // A promise is always truthy, so it would select everything.
+    if (typeof (answer as PromiseLike<unknown>)?.then !== 'function') return Boolean(answer)
+    throw invalidArgument(`What ${option} returns`, answer, 'a function that is not async')
   }
+  return { ...selectNames([]), has }
+}
+
+export function selectNames(tidyNames: readonly string[]): Selected {
+  const folded = tidyNames.map(fold)
+  const set = new Set(folded)
+  const names = (relative: string) => set.size > 0 && set.has(fold(relative))
+  return { names, has: names, leadsTo: (relative) => folded.some((name) => name.startsWith(`${fold(relative)}/`)) }
 }
 
 /** Whether `path` is `secret`, lies in it, or is a copy or a SQLite sidecar of it. */

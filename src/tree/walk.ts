@@ -51,10 +51,7 @@ interface Frame {
 const LONG_PATH = 512
 const MAX_PINS = 256
 
-const hasVanished = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR')
-
-/** Without descriptors to work through, root has to trust the account that it acts for. */
-const trusted = (req: Request): number => (canPin() || req.caller !== 0 ? req.caller : (req.policy.owner?.uid ?? 0))
+export const hasVanished = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR')
 
 class Stack {
   readonly #frames: Frame[] = []
@@ -125,7 +122,7 @@ function advance(stack: Stack, frame: Frame, visitor: Visitor, caller: number): 
 
 /** Visits what stands at `place` and everything below it, each directory before its contents. */
 export function* walk(req: Request, place: Place, stat: Stats, visitor: Visitor): Task<void> {
-  const caller = trusted(req)
+  const { caller } = req
   const steady = isSteady(place.real, caller)
   const at = steady ? place.real : place.at
   let entry: Entry | undefined = {

@@ -53,7 +53,7 @@ test('playwright-core starts on the profile', async () => {
 test('an open profile and log are healed, audited and exported around while the browser runs (field case 13)', async () => {
   const log = file('h/profile/launch-stderr.log')
   const fd = fs.openSync(log, 'a')
-  launch(at('h/profile'), fd, '--remote-debugging-port=0', '--enable-logging=stderr')
+  launch(at('h/profile'), fd, '--remote-debugging-port=0', '--enable-logging=stderr', 'about:blank')
   fs.closeSync(fd)
   await eventually(() => /ws:\S+\n/.test(textOf(log)))
   fs.chmodSync(at('h/profile'), 0o755)

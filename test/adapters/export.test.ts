@@ -4,7 +4,14 @@ import fs from 'node:fs'
 import path from 'node:path'
 import * as tar from 'tar'
 import { describe, expect } from 'vitest'
-import { exportArchive, findArchives, openHome, prepareExportPath, resolvePolicy } from '../../src/index.ts'
+import {
+  exportArchive,
+  findArchives,
+  openHome,
+  prepareExportPath,
+  prepareSqlite,
+  resolvePolicy,
+} from '../../src/index.ts'
 import { withoutChmod, withUmask } from '../../src/testing/index.ts'
 import { ALICE, ROOT, runAs, tryAs } from '../rigs/child.ts'
 import { at, dir, failure, file, link, modeOf, namesIn, textOf } from '../rigs/files.ts'
@@ -142,16 +149,24 @@ describe('the archive', () => {
       '.env',
       'a/.env.local',
       '.envrc',
-      'prod.env',
+      ...['prod.env', 'prod.env.bak', 'prod.env~', 'Copy of auth.json', '#.env#', '..env.swp'],
     ]
-    const kept = ['author.json', '.environment', 'notes', 'notes-journal', 'release.tar.gz']
+    const kept = [
+      'author.json',
+      '.environment',
+      'notes',
+      'notes-journal',
+      'release.tar.gz',
+      'chat-2027-01-02T10-00-00-000Z.jsonl',
+      'private-fs-shell-notes.md',
+    ]
     for (const name of [
       ...credentials,
       ...kept,
       'chrome/Local State',
       'firefox/cookies.sqlite',
       '.private-fs-1.tmp',
-      'private-fs-shell-1/x',
+      'private-fs-shell.vars',
       'w-2027-01-01T00-00-00-000Z.tar.gz',
       'skip/x',
     ])
@@ -167,7 +182,7 @@ describe('the archive', () => {
         chrome: 'browser-profile',
         firefox: 'browser-profile',
         '.private-fs-1.tmp': 'staged',
-        'private-fs-shell-1': 'snapshot',
+        'private-fs-shell.vars': 'snapshot',
       },
       ...{
         'w-2027-01-01T00-00-00-000Z.tar.gz': 'export',
@@ -224,6 +239,56 @@ describe('the archive', () => {
       'acme/notes/n',
       'acme/vault/',
     ])
+  })
+
+  test('leaves out what a credential or a secret directory links to', async () => {
+    link('h/keys/id', file('h/a/id'))
+    fs.linkSync(file('h/keys/k'), at('h/a/hard'))
+    link('h/z/auth.json', file('h/a/work.json'))
+    link('h/config', file('project/.env'))
+    link('h/data', dir('disk'))
+    for (const name of ['h/.token.swp', 'h/token', 'disk/sessions/1']) file(name)
+    const home = await openHome({
+      app: 'acme',
+      dir: at('h'),
+      dirs: ['data/sessions'],
+      files: ['config'],
+      secrets: ['keys', 'token'],
+    })
+    const files = async (options) =>
+      Object.keys(members((await home.exportArchive(options)).path)).filter((name) => !name.endsWith('/'))
+    expect(await files()).toEqual(['acme/data/sessions/1'])
+    expect(await files({ include: (name) => /token|keys/.test(name) })).toEqual(['acme/data/sessions/1'])
+    expect(await files({ include: ['token'] })).toContain('acme/token')
+    for (const option of ['include', 'exclude']) {
+      expect(await failure(() => files({ [option]: async () => false }))).toMatchObject({
+        code: 'ERR_INVALID_ARGUMENT',
+      })
+    }
+  })
+
+  needs('root')('by root for an account holds nothing that is closed to that account', async () => {
+    dir('h', 0o700, 1000)
+    link('h/public', dir('www', 0o755, 33))
+    link('h/data', dir('system'))
+    const closed = [file('system/key', 0o600), file('h/bobs', 0o600, { uid: 1001 })]
+    const home = await openHome({ app: 'acme', dir: at('h'), shared: ['public', 'data'] })
+    for (const [i, exclude] of [['bobs'], ['data/key']].entries()) {
+      expect(await failure(() => home.exportArchive({ exclude }))).toMatchObject({
+        code: 'ERR_FOREIGN_OWNER',
+        path: closed[i],
+      })
+    }
+    expect(reasons(await home.exportArchive({ exclude: ['bobs', 'data/key'] }))).toMatchObject({
+      public: 'outside-link',
+    })
+  })
+
+  test('knows a prepared database by any name, and goes on if it vanishes', async () => {
+    await prepareSqlite(at('src/state'))
+    expect(await failure(pack)).toMatchObject({ code: 'ERR_NEEDS_BACKUP' })
+    const backupSqlite = (source, target) => fs.copyFileSync(fs.rmSync(source) ?? source, target)
+    expect(reasons(await pack({ backupSqlite }))).toEqual({ state: 'vanished' })
   })
 
   test('takes a database only through backupSqlite', async () => {

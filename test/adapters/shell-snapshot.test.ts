@@ -110,6 +110,20 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
     )
   })
 
+  test('a read-only variable, or a value that looks like a dump, costs no other variable', async () => {
+    const { run, wrap } = await started({ omit: ['TOKEN'] }, { A: 'a', M: 'saved', Z: 'z' })
+    const env = { TOKEN: 't', TEXT: 'x\nexport TOKEN=1\nexport LATER=1' }
+    expect(await sh(`readonly M=fixed; ${wrap('echo "$A $M $Z"')}`, { env })).toEqual(quiet('a fixed z\n'))
+    expect(await run('echo "$A $Z $TOKEN $LATER"', { env: { ...env, LATER: 'l' } })).toEqual(quiet('a z t l\n'))
+  })
+
+  test('cleanup leaves a home and a sticky directory standing', async () => {
+    for (const home of [process.env.HOME, dir('sticky', 0o1777)]) {
+      const { bootstrap, cleanup } = shellSnapshotScripts(home)
+      expect([await sh(bootstrap), await sh(cleanup), namesIn(home)]).toEqual([quiet(''), quiet(''), []])
+    }
+  })
+
   test('commands running at once never source half a file', async () => {
     const { run } = await started()
     const flip = (mark) => `test "$A" = "$Z" && test \${#M} = 60000 || echo torn; export A=${mark} Z=${mark}`

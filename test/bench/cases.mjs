@@ -1,6 +1,7 @@
 // Each case lays out its input in `root` and names its contenders: `ours`, `bare`, and the peers.
 // A case with a `limit` must stay within that multiple of its `bare` contender; the others have the general goal.
 
+import assert from 'node:assert'
 import { execFile, execFileSync } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import fs from 'node:fs'
@@ -217,7 +218,7 @@ cases['shared write 1 KiB'] = (root) => {
 cases['text of 64 MiB, written and read'] = (root) => {
   const [file, text] = [
     `${root}/f`,
-    randomBytes(24 << 20)
+    randomBytes(32 << 20)
       .toString('hex')
       .replaceAll('00', 'é€'),
   ]
@@ -314,7 +315,10 @@ for (const [label, entries, width] of [
 
 cases['audit of 100,000, command'] = (root) => {
   const tree = openTree(fs, `${root}/t`, 100_000)
-  const ours = () => run(process.execPath, [here('../../dist/cli.js'), 'audit', tree]).catch(() => {})
+  const ours = () =>
+    run(process.execPath, [here('../../dist/cli.js'), 'audit', tree]).catch(({ stdout }) =>
+      assert.match(stdout, /100,000 entries scanned/),
+    )
   return { rounds: 5, limit: 2, inline: true, contenders: { ours, bare: () => quietly('find', tree, '-perm', '/77') } }
 }
 

@@ -12,7 +12,9 @@ process.umask(0o022)
 const root = fs.mkdtempSync(`${os.tmpdir()}/load-`)
 process.env.HOME = process.env.TMPDIR = root
 
-async function row(name, run) {
+const firstRates = {}
+
+async function row(name, size, run) {
   const open = () => fs.readdirSync('/dev/fd').length
   const [before, start] = [open(), performance.now()]
   let most = before
@@ -23,6 +25,9 @@ async function row(name, run) {
   const seconds = (performance.now() - start) / 1000
   console.log(`| ${name} | ${seconds.toFixed(1)} | ${stall.toFixed(0)} | ${memory.toFixed(0)} | ${most - before} |`)
   assert(memory < 256 && most - before < 16, `${name} is not bounded`)
+  const [work] = name.split(' ')
+  firstRates[work] ??= seconds / size
+  assert(seconds / size < 3 * firstRates[work], `${name} is far from linear`)
 }
 
 console.log('| work | seconds | stall ms | MiB | descriptors |\n|---|--:|--:|--:|--:|')
@@ -34,8 +39,10 @@ try {
   ]) {
     const tree = openTree(fs, `${root}/tree`, entries, width)
     const label = `${entries.toLocaleString('en')} entries${width > 100 ? ' in one directory' : ''}`
-    await row(`audit of ${label}`, async (options) => assert.equal((await auditTree(tree, options)).total, entries))
-    await row(`repair of ${label}`, async (options) =>
+    await row(`audit of ${label}`, entries, async (options) =>
+      assert.equal((await auditTree(tree, options)).total, entries),
+    )
+    await row(`repair of ${label}`, entries, async (options) =>
       assert.equal((await reconcileTree(tree, options)).changed, entries),
     )
     execFileSync('rm', ['-r', tree])
@@ -46,7 +53,7 @@ try {
   for (const mib of [205, 2048]) {
     for (; written < mib; written++) fs.appendFileSync(`${root}/source/big`, block)
     const output = `${root}/out.tgz`
-    await row(`export of ${mib} MiB of random bytes`, (options) =>
+    await row(`export of ${mib} MiB of random bytes`, mib, (options) =>
       exportArchive(`${root}/source`, { output, ...options }),
     )
     execFileSync('sh', ['-c', 'tar -xOf "$1" | cmp - "$2"', 'sh', output, `${root}/source/big`])

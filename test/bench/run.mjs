@@ -40,6 +40,10 @@ function cells({ times: { ours, bare, ...peers }, limit }) {
 if (values.base) await runCase(positionals[0], values.base)
 else {
   const bases = [process.env.BENCH_TMPFS ?? '/dev/shm', process.env.BENCH_DISK ?? os.tmpdir()]
+  const TMPFS = 0x01021994
+  if (bases.some((base, i) => (fs.statfsSync(base).type === TMPFS) !== (i === 0))) {
+    throw new Error('Set BENCH_TMPFS to a directory on tmpfs, and BENCH_DISK to one that is not.')
+  }
   console.log(`Node ${process.version}, ${os.availableParallelism()} cores of ${os.cpus()[0].model}\n`)
   console.log('| work | tmpfs | vs peer | of bare | disk | vs peer | of bare | stall ms | MiB |')
   console.log(`|---|${'--:|'.repeat(8)}`)

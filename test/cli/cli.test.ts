@@ -3,7 +3,7 @@ import fs from 'node:fs'
 import { expect } from 'vitest'
 import { auditTree } from '../../src/index.ts'
 import { createTempHome } from '../../src/testing/index.ts'
-import { cliPath, exec, nodePath, start } from '../rigs/child.ts'
+import { ALICE, cliPath, exec, nodePath, start } from '../rigs/child.ts'
 import { at, dir, eventually, file, listing, modeOf, namesIn, ownerOf } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
 
@@ -61,6 +61,11 @@ test('--app finds the home and its policy, and --fix asks before it could break 
   const { dir, env } = createTempHome({ app: 'acme', scenario: 'home-mode' })
   const fix = ['audit', '--app', 'acme', '--fix']
   expect(await cli(fix, env)).toMatchObject({ status: 2, stderr: expect.stringMatching('--exclude.*--force') })
+  expect(await cli(fix, { ...env, ACME_HOME_MODE: undefined })).toMatchObject({ status: 2 })
+  expect(await cli([...fix, '--exclude', 'pubic'], env)).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching('does not exist'),
+  })
   expect(await cli([...fix, '--exclude', 'public/'], env)).toMatchObject({
     status: 0,
     stdout: expect.stringMatching('home mode 0701'),
@@ -73,7 +78,7 @@ test('--app finds the home and its policy, and --fix asks before it could break 
 needs('root')("root repairs an account's tree, and hands over root's files only in an app's home", async () => {
   dir('t', 0o755, 1000)
   const roots = file('t/roots')
-  expect([(await cli(['audit', 't', '--fix'])).status, ownerOf(roots)]).toEqual([0, '0:0'])
+  expect([(await cli(['audit', 't', '--fix'])).status, ownerOf(roots), modeOf(roots)]).toEqual([0, '0:0', 0o644])
   expect([(await cli(['audit', 't', '--fix', '--app', 'acme'])).status, ownerOf(roots)]).toEqual([0, '1000:1000'])
 })
 
@@ -115,12 +120,14 @@ needs('script', 'linux')('colour appears on a terminal only, and not with NO_COL
   ).toEqual([true, false, false])
 })
 
-needs('linux')('a closed pipe and Ctrl-C end it quietly', async () => {
-  many('t', 60_000)
+needs('strace')('a closed pipe and Ctrl-C end it quietly', async () => {
+  many('t', 20_000)
   const piped = start([nodePath(), cliPath(), 'audit', at('t'), '--json'])
   piped.child.stdout.destroy()
   expect(await piped.done).toMatchObject({ status: 1, stderr: '' })
-  const fixing = start([nodePath(), cliPath(), 'audit', at('t'), '--fix'])
+  // strace slows the repair down, so that the signal comes while it runs.
+  const slowed = ['strace', '-D', '-o', '/dev/null', '-e', 'inject=chmod:delay_exit=1000']
+  const fixing = start([...slowed, nodePath(), cliPath(), 'audit', at('t'), '--fix'])
   await eventually(() => modeOf(at('t')) === 0o700)
   fixing.child.kill('SIGINT')
   expect(await fixing.done).toMatchObject({ status: 130, stdout: '', stderr: '' })
@@ -135,3 +142,29 @@ test('check-archives prints names and never contents', async () => {
   })
   expect(JSON.parse((await cli(['check-archives', '--json'])).stdout)).toEqual(['a/\x1bx.TGZ'])
 })
+
+needs('dash')("a remedy is never a command of the name, even in a shell that lacks $''", async () => {
+  file("t/a';touch pwned;#\t")
+  const { findings } = await auditTree(at('t'))
+  await exec(['dash', '-c', findings.map(({ remedy }) => remedy).join('\n')], { cwd: at() })
+  expect([findings.length, namesIn(at())]).toEqual([2, ['t']])
+})
+
+test('no remedy reaches a protected directory', async () => {
+  for (const name of ['a', 'b', '.config', 'Documents']) fs.mkdirSync(`${process.env.HOME}/${name}`)
+  expect((await cli(['audit', process.env.HOME])).stdout).not.toMatch(/chmod|--fix/)
+})
+
+needs('root')(
+  "root's remedy for a hard link keeps the owner, and a directory that can't be read is a failure",
+  async () => {
+    dir('t', 0o700, 1000)
+    fs.linkSync(file('store', 0o644, ALICE), at('t/f'))
+    execFileSync('sh', ['-ec', JSON.parse((await cli(['audit', 't', '--json'])).stdout).findings[0].remedy])
+    expect([ownerOf(at('t/f')), modeOf(at('t/f'))]).toEqual(['1000:1000', 0o600])
+    expect(await exec([nodePath(), cliPath(), 'audit', dir('roots', 0o700)], ALICE)).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching('EACCES'),
+    })
+  },
+)

@@ -147,6 +147,10 @@ test('an owner that the process may not give is no error', async () => {
 test('behind a link, root acting for an account does only what that account could', async () => {
   const toRoots = link('toRoots', file('system/key', 0o600))
   const toOwn = link('toOwn', file('system/own', 0o644, ALICE), 1000)
+  file('system/closed/own', 0o600, ALICE)
+  dir('system/closed', 0o700)
+  file('system/sticky/roots', 0o600)
+  dir('system/sticky', 0o1777)
   const before = listing(at('system'))
   for (const call of [
     () => pfs.readPrivateFile(toRoots, forAlice),
@@ -155,6 +159,8 @@ test('behind a link, root acting for an account does only what that account coul
     () => pfs.writePrivateFile(toOwn, 'x', forAlice),
     () => pfs.writePrivateFile(link('toNew', 'system/new'), 'x', forAlice),
     () => pfs.createPrivateDir(link('toDeep', 'system/a/b'), forAlice),
+    () => pfs.readPrivateFile(link('toClosed', 'system/closed/own'), forAlice),
+    () => pfs.writePrivateFile(link('toSticky', 'system/sticky/roots'), 'x', forAlice),
   ]) {
     expect(await code(call)).toBe('ERR_SYMLINK')
   }

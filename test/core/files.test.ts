@@ -132,7 +132,7 @@ describe.each(forms(pfs))('%s form', (_, api) => {
   })
 
   test('ERR_INVALID_PATH', async () => {
-    for (const path of ['', ' ', `${at()}/a\0b`, undefined, 5, new URL('http://localhost/x')]) {
+    for (const path of ['', ' ', `${at()}/a\0b`, undefined, 5, `${at()}/\udce9`, new URL('http://localhost/x')]) {
       for (const call of [...fileCalls(path), () => api.createPrivateDir(path)]) {
         expect(await failure(call)).toMatchObject({
           code: 'ERR_INVALID_PATH',
@@ -149,6 +149,9 @@ describe.each(forms(pfs))('%s form', (_, api) => {
       () => api.openPrivateFile(path, 'rw'),
       () => api.writePrivateFile(path, { token: 'hunter2' }),
       () => api.writePrivateFile(path, undefined),
+      () => api.writePrivateFile(path, 'aGk=', 'base64'),
+      () => api.writePrivateFile(path, 'x', { flag: 'a' }),
+      () => api.readPrivateFile(path, 'utf8'),
       () => api.writePrivateFile(path, 'x', { encoding: 'klingon' }),
       () => api.readPrivateFile(path, { maxBytes: Number.NaN }),
     ]) {
@@ -306,4 +309,13 @@ test('the promise and Sync forms agree on any sequence of calls', async () => {
     ),
     { seed: 3, numRuns: 60 },
   )
+})
+
+needs('linux')('a link to a name that is not UTF-8 is refused, not misread', async () => {
+  const target = Buffer.concat([Buffer.from(at('caf')), Buffer.of(0xe9)])
+  fs.mkdirSync(target)
+  expect(await failure(() => pfs.writePrivateFile(`${link('l', target)}/f`, 'x'))).toMatchObject({
+    code: 'ERR_INVALID_PATH',
+  })
+  expect(namesIn(at())).toHaveLength(2)
 })

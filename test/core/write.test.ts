@@ -1,10 +1,10 @@
 import fs from 'node:fs'
 import { Readable } from 'node:stream'
 import { expect } from 'vitest'
-import { createPrivateDir, openPrivateFile, writePrivateFile, writeSharedFile } from '../../src/index.ts'
+import { openHome, openPrivateFile, writePrivateFile, writeSharedFile } from '../../src/index.ts'
 import { withUmask } from '../../src/testing/index.ts'
 import { ROOT, runAs, tryAs } from '../rigs/child.ts'
-import { at, dir, failure, file, link, namesIn, textOf } from '../rigs/files.ts'
+import { at, dir, eventually, failure, file, link, modeOf, namesIn, textOf } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
 
 const test = needs()
@@ -89,10 +89,9 @@ test('with overwrite: false, exactly one of several racing processes wins each n
   }
 })
 
-test('callers that race to create one file or directory all succeed', async () => {
+test('callers that race to create one file all succeed', async () => {
   const handles = await Promise.all(Array.from({ length: 50 }, () => openPrivateFile(at('a/b/log'), 'a')))
   await Promise.all(handles.map((handle) => handle.write('x').then(() => handle.close())))
-  await Promise.all(handles.map(() => createPrivateDir(at('a/c'))))
   expect(textOf(at('a/b/log'))).toHaveLength(50)
   expect(at('a')).toBePrivateTree()
 })
@@ -122,4 +121,51 @@ test('writeSharedFile keeps the mode, follows links, leaves a new file to the um
     path: at('no/such'),
   })
   expect(await failure(() => writeSharedFile(dir('d'), 'x'))).toMatchObject({ code: 'ERR_WRONG_TYPE' })
+})
+
+test('an abort ends the wait behind a stalled write, and later writes keep their order', async () => {
+  const stalled = new Readable({ read() {} })
+  const first = writePrivateFile(at('f'), stalled)
+  expect(await failure(() => writePrivateFile(at('f'), 'aborted', { signal: AbortSignal.timeout(20) }))).toMatchObject({
+    name: 'TimeoutError',
+  })
+  const last = writePrivateFile(at('f'), 'last')
+  stalled.push(null)
+  await Promise.all([first, last])
+  expect(textOf(at('f'))).toBe('last')
+})
+
+test('a stream is let go when another argument is refused', async () => {
+  const home = await openHome({ app: 'acme' })
+  const cache = await home.mediaCache('c')
+  for (const call of [
+    (data) => writePrivateFile('', data),
+    (data) => home.writeFile('../x', data),
+    (data) => cache.write(data, { ext: 'png?x=1' }),
+  ]) {
+    const stream = fs.createReadStream(at('missing'))
+    expect([(await failure(() => call(stream))).code, stream.destroyed]).toEqual(['ERR_INVALID_PATH', true])
+  }
+})
+
+needs('strace')("an open waits for a file server's lease", async () => {
+  const path = file('f')
+  const prefix = ['strace', '-o', at('log'), '-P', path, '-e', 'inject=openat:error=EAGAIN:when=1..2']
+  expect(await runAs({ prefix }, ({ pfs }, path) => pfs.readPrivateFileSync(path, { encoding: 'utf8' }), path)).toBe(
+    'old',
+  )
+  expect(textOf(at('log')).match(/INJECTED/g)).toHaveLength(2)
+})
+
+needs('linux')("writeSharedFile stages under a name that can't be predicted, at any umask", async () => {
+  const path = file('f')
+  const names = []
+  for (const umask of [0o022, 0o277]) {
+    const watcher = fs.watch(at(), (_, name) => names.push(name))
+    await withUmask(umask, () => writeSharedFile(path, `${umask}`))
+    await eventually(() => names.includes('f'))
+    watcher.close()
+    expect(names.splice(0).filter((name) => !/^(f|\.private-fs-\w{32}\.tmp(\.\d+)?)$/.test(name))).toEqual([])
+    expect([textOf(path), modeOf(path)]).toEqual([`${umask}`, 0o644])
+  }
 })

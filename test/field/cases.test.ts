@@ -286,3 +286,88 @@ test('an account with no passwd entry and no HOME starts up where it is told to'
   expect(await inHome(nobody, saveToken)).toEqual({ value: ['token'] })
   expect((await inHome(nobody, saveToken, { dir: undefined })).message).toMatch('Set ACME_HOME')
 })
+
+test("root leaves what it put on a volume for the service, and proposes nothing that would take the service's files", async () => {
+  for (const name of ['h', 'h/logs']) dir(name, 0o2775, 0, 1000)
+  file('h/config.json', 0o664, { uid: 0, gid: 1000 })
+  file('h/own', 0o600, ALICE)
+  const before = listing(at('h'))
+  const { findings } = await (await open()).reconcile()
+  expect([listing(at('h')), findings.map(({ remedy }) => remedy)]).toEqual([before, Array(4).fill(undefined)])
+  expect(findings.find(({ code }) => code === 'foreign-owner').message).toMatch('ACME_UID=1000')
+})
+
+test("a member's token stays that member's when root refreshes it", async () => {
+  dir('h', 0o2770, 1000, TEAM)
+  file('h/auth.json', 0o600, BOB)
+  await (await open({ managed: true })).writeFile('auth.json', 'new')
+  expect(ownerOf(at('h/auth.json'))).toBe('1001:1001')
+})
+
+test('each member of a managed home can export, prune and keep a key, whatever the other left', async () => {
+  dir('h', 0o2770, 1000, TEAM)
+  dir('h/keys', 0o2770, 1001, TEAM)
+  const work = async (home, { fs }) => {
+    const { path } = await home.exportArchive()
+    const cache = await home.mediaCache('c')
+    await cache.write('x')
+    const { removed } = await cache.prune({ maxBytes: 0 })
+    const leftover = `${cache.dir}/.private-fs-${process.getuid()}.tmp`
+    fs.mkdirSync(`${leftover}/x`, { recursive: true, mode: 0o700 })
+    fs.utimesSync(leftover, 0, 0)
+    return [fs.statSync(path).uid, removed, (await home.writeFile(`keys/${process.getuid()}`, 'k')).mode]
+  }
+  for (const account of [ALICE, BOB]) {
+    const own = member(account)
+    own.env.HOME = dir(`home${account.uid}`, 0o700, account.uid)
+    expect(await inHome(own, work, { secrets: ['keys'] })).toEqual({ value: [account.uid, 1, 0o600] })
+  }
+})
+
+test("a home or a name that root left closed or open says to chown it, and lost+found doesn't stop an export", async () => {
+  const chown = expect.stringMatching('chown 1000')
+  dir('h', 0o700)
+  expect(await inHome(ALICE, () => {})).toMatchObject({ code: 'ERR_FOREIGN_OWNER', message: chown })
+  dir('h', 0o755)
+  expect((await inHome(ALICE, (home) => home.findings[0].message)).value).toEqual(chown)
+  dir('h', 0o700, 1000)
+  dir('h/lost+found', 0o700)
+  file('h/auth.json', 0o600)
+  const { value } = await inHome(ALICE, async (home) => [
+    home.findings[0].message,
+    (await home.exportArchive()).entries,
+  ])
+  expect(value).toEqual([chown, 2])
+})
+
+needs('bindfs')('a refused chown is a finding, and a repair says why it left an entry', async () => {
+  file('disk/h/f')
+  const space = await bindfs(at('disk'), dir('m'), '--chown-deny', '--chmod-ignore')
+  const { value } = await inHome(space, async (home) => (await home.reconcile()).findings[1].message, {
+    dir: at('m/h'),
+    dirs: [],
+  })
+  expect(value).toMatch('ignores chmod')
+  expect((await inHome(space, (home) => home.findings[0].message, { dir: at('m/new'), owner: ALICE })).value).toMatch(
+    "still root's",
+  )
+})
+
+needs('bindfs')(
+  'writeSharedFile works on a mount with one fixed owner, without chmod, and on a mounted file',
+  async () => {
+    dir('disk', 0o777)
+    file('disk/f', 0o644, ALICE)
+    const write = ({ pfs }, path) => pfs.writeSharedFile(path, path)
+    for (const [name, ...options] of [
+      ['deny', '--chmod-deny'],
+      ['fixed', '--force-user=4321', '--perms=a+rwX', '--chmod-ignore'],
+    ]) {
+      await runAs({ ...ALICE, ...(await bindfs(at('disk'), dir(name), ...options)) }, write, at(name, 'f'))
+      expect(textOf(at('disk/f'))).toBe(at(name, 'f'))
+      if (name === 'deny') expect(at('disk/f')).toHaveMode(0o644)
+    }
+    await runAs(await mounts('mount --bind "$1" "$2"', file('source'), file('d/f')), write, at('d/f'))
+    expect([textOf(at('source')), modeOf(at('source')), namesIn(at('d'))]).toEqual([at('d/f'), 0o644, ['f']])
+  },
+)

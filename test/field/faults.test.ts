@@ -39,12 +39,15 @@ const twice = (run) => `async ({ pfs, fs, attempt }, warm, dir) => {
   return { code, leaked: open() - before }
 }`
 
+/** A walk looks around whenever it has run for a while, which would shift the ordinals from run to run. */
+const FROZEN_CLOCK = 'Date.now = ((now) => () => now)(Date.now());'
+
 async function traced(name, operation, ...options) {
   dir(`${name}/warm`, 0o700)
   dir(`${name}/d`, 0o700)
   file(`${name}/src/a/f`, 0o644, { text: NEW })
   if (operation.old) for (const each of ['warm', 'd']) file(`${name}/${each}/target`, 0o600)
-  const argv = program(twice(operation.run), [at(name, 'warm'), at(name, 'd')], { umask: 0 })
+  const argv = program(twice(operation.run), [at(name, 'warm'), at(name, 'd')], { umask: 0, before: FROZEN_CLOCK })
   const result = await exec(['strace', '-fy', '-o', at(name, 'log'), ...options, ...argv], {
     env: { UV_THREADPOOL_SIZE: '1', UV_USE_IO_URING: '0' },
   })
@@ -78,14 +81,17 @@ describe.each(Object.entries(OPERATIONS))('%s', (_, operation) => {
           '-e',
           `inject=${call}:${fault}:when=${when}`,
         )
-        const report = stdout && JSON.parse(stdout).value
+        const report = stdout ? JSON.parse(stdout).value : undefined
         const names = namesIn(at(`${i}/d`))
         const whole = names.filter((name) => !name.endsWith('.tmp')).map((name) => operation.read(at(`${i}/d`, name)))
         expect([[NEW], operation.old ? ['old'] : []], line).toContainEqual(whole)
         expect(at(`${i}/d`), line).toBePrivateTree()
-        // The ordinal also counts in other threads, where the fault may come before the operation has begun.
-        if (log.includes('"/mark"')) hits++
-        if (!report) return
+        // The ordinal also counts in other threads, where the fault may hit Node's own plumbing instead.
+        const [setUp, during = ''] = log.split('"/mark"')
+        if (/INJECTED|killed by/.test(setUp) || !/INJECTED|killed by/.test(during)) return
+        if (fault === 'signal=KILL') return void hits++
+        if (!report && call === 'write') return
+        hits++
         if (!report.code) expect(whole, line).toEqual([NEW])
         // A close that strace fails was never made, whereas the kernel frees the descriptor whatever it returns.
         if (call !== 'close') expect(report.leaked, line).toBe(0)

@@ -52,7 +52,9 @@ needs('mounts')('without /proc, the path-based way gives the same table, for the
       const home = oldInstall(`${name}${account.uid}`, 1000)
       await runAs({ ...account, ...space }, everything, link(`to-${name}${account.uid}`, home), row.options)
       const modes = ['new', 'old', 'new/f', 'config.json', 'old/f', 'chat.db'].map((each) => modeOf(`${home}/${each}`))
-      expect(modes, name).toEqual([row.newDir, row.oldDir, row.newFile, row.oldFile, row.oldFile, row.newDb])
+      // Root's repair only reports what the account could swap.
+      const repaired = account.uid ? row.oldFile : 0o644
+      expect(modes, name).toEqual([row.newDir, row.oldDir, row.newFile, row.oldFile, repaired, row.newDb])
     }
   }
 })
@@ -122,4 +124,25 @@ needs('linux')("under Node's permission model a call works, or fails and leaves 
     0o600,
     ['config.json', 'old'],
   ])
+})
+
+needs('mounts')("without /proc, root gives nothing away through a name that the home's owner can swap", async () => {
+  const home = oldInstall('h', 1000)
+  const victim = file('closed/victim')
+  const swapAtOpen = `{
+    const fs = require('node:fs')
+    for (const name of ['openSync', 'chmodSync']) {
+      const call = fs[name]
+      fs[name] = (path, ...rest) => {
+        if (String(path).endsWith('/config.json') && !fs.lstatSync(path).isSymbolicLink()) fs.rmSync(path), fs.symlinkSync('${victim}', path)
+        return call(path, ...rest)
+      }
+    }
+  }`
+  file('h/roots')
+  const start = ({ pfs }, dir) =>
+    pfs.openHomeSync({ app: 'acme', dir, files: ['config.json', 'roots'], onFinding() {} }).findings.length
+  const before = listing(at('closed'))
+  expect(await runAs({ ...(await withoutProc()), before: swapAtOpen }, start, home)).toBe(2)
+  expect([listing(at('closed')), modeOf(at('h/roots'))]).toEqual([before, 0o644])
 })

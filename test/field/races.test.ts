@@ -16,7 +16,7 @@ function rival({ fs }, arena, outside) {
   let seen = 0
   let swaps = 0
   function readAll(dir) {
-    for (const name of quietly(() => fs.readdirSync(dir)) ?? []) {
+    for (const name of quietly(() => fs.readdirSync(dir).filter((each) => !each.startsWith('old'))) ?? []) {
       if (quietly(() => fs.readFileSync(`${dir}/${name}`, 'utf8'))?.includes('SECRET')) seen++
     }
   }
@@ -33,6 +33,7 @@ function rival({ fs }, arena, outside) {
       readAll(arena)
       if (quietly(() => fs.lstatSync(path).isSymbolicLink())) quietly(() => fs.unlinkSync(path))
       if (name === 'd' && round % 8 === 0) quietly(() => fs.mkdirSync(path, 0o777))
+      else if (name === 'd' && round % 8 === 2) quietly(() => fs.renameSync(`${path}.aside`, `${arena}/old${round}`))
       else quietly(() => fs.renameSync(`${path}.aside`, path))
       readAll(`${arena}/d`)
     }
@@ -63,10 +64,10 @@ async function careful({ pfs, fs, attempt }, arena, owner) {
     () => pfs.createPrivateDir(`${arena}/d/sub`, options),
     () => pfs.reconcileTree(`${arena}/tree`, { policy }),
   ]
-  let done = 0
+  const done = operations.map(() => 0)
   for (let i = 0; i < 10_000; i++) {
     for (const fd of held) fs.fchmodSync(fd, 0o777)
-    if (!(await attempt(operations[i % operations.length])).code) done++
+    if (!(await attempt(operations[i % operations.length])).code) done[i % operations.length]++
   }
   return done
 }
@@ -105,7 +106,8 @@ for (const [title, rig, account, ...args] of [
   needs(rig)(`10,000 operations by ${title} leak no byte and change nothing outside`, async () => {
     const { seen, succeeded, before, after } = await race(await account(), careful, ...args)
     expect([seen, after]).toEqual([0, before])
-    expect(succeeded).toBeGreaterThan(100)
+    // Without /proc most of these paths are refused outright.
+    expect(succeeded.filter(Boolean).length).toBeGreaterThanOrEqual(rig === 'mounts' ? 2 : 10)
   })
 }
 

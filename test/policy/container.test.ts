@@ -20,6 +20,8 @@ test.each([
     false,
   ],
   ['a live system on an overlay', { mountinfo: '25 1 0:9 / / rw - overlay overlay rw,upperdir=/cow/upper' }, false],
+  ['a host whose disk is named docker', { mountinfo: '25 1 8:1 / / rw - ext4 /dev/mapper/docker--vg-root rw' }, false],
+  ['a root that is a subvolume', { mountinfo: '25 1 8:1 /lxd/web/rootfs / rw - btrfs /dev/sda1 rw' }, true],
   ['a marker file', { markerFile: true }, true],
   ['Kubernetes', { kubernetes: true }, true],
   ...['docker/ab', 'kubepods.slice/x', 'libpod-ab.scope', 'lxc/web', 'crio-ab'].map((name) => [

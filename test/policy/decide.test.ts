@@ -145,6 +145,9 @@ test('a new entry gets its exact mode, an inherited setgid bit and the owner', (
     ...owner,
   })
   expect(decide.decideCreated(rule('file', { owner }), entry(0o2777))).toEqual({ mode: 0o600, gid: 50 })
+  expect(decide.decideCreated(rule('file', { caller: 0, owner, replaces: true }), entry(0o600, 0))).toEqual({
+    mode: 0o600,
+  })
   expect(decide.decideCreated(rule('file', { managed }), entry(0o640))).toEqual({ mode: 0o640 })
 })
 
@@ -176,13 +179,22 @@ test.each([
   [{ caller: 0, secret }, entry(0o644, 0, 50), 0o770, { mode: 0o600 }],
   [{ caller: 0, managed, secret }, entry(0o600, 1001), 0o770, { mode: 0o600, uid: 1001, gid: 1001 }],
   [{ caller: 0, managed, secret }, entry(0o600, 1001), 0o777, { mode: 0o600 }],
-  [{ caller: 0, managed, secret, owner }, entry(0o600, 1001), 0o770, { mode: 0o600, ...owner }],
+  [{ caller: 0, managed, secret, owner }, entry(0o600, 1001), 0o770, { mode: 0o600, uid: 1001, gid: 1001 }],
+  [{ caller: 0, container, secret, owner }, entry(0o600, 1001), 0o770, { mode: 0o600, ...owner }],
 ])('the plan for a replacement under %o', (options, old, parent, plan) => {
   expect(decide.decideReplacement(rule('file', options), old, () => entry(parent))).toEqual(plan)
 })
 
-test('a shared file keeps everything but a set-id bit', () => {
-  expect(decide.keepAsItIs(rule('file', { caller: 0 }), entry(0o4750, 5, 6))).toEqual({ mode: 0o750, uid: 5, gid: 6 })
+test('on a volume, what root put there for the group is left, unless it is a secret', () => {
+  const left = (options, facts, onVolume = true) =>
+    decide.belongsToVolume({ ...rule('file', options), onVolume }, facts)
+  const given = entry(0o660, 0, 50)
+  expect([left({}, given), left({}, given, false), left({ secret }, given)]).toEqual([true, false, false])
+  expect([entry(0o660, 0), entry(0o660, 1000), entry(0o604, 0, 50)].map((facts) => left({}, facts))).toEqual([
+    false,
+    false,
+    false,
+  ])
 })
 
 test('what counts as a change, and when a group matters', () => {
@@ -194,5 +206,8 @@ test('what counts as a change, and when a group matters', () => {
     { mode: 0o600, gid: 0 },
   ]
   expect(plans.map((plan) => decide.changes(entry(0o600), plan))).toEqual([false, false, true, true, true])
+  expect(
+    [entry(0o600), entry(0o400), entry(0o600, 1000, 5)].map((after) => decide.differs(entry(0o600), after)),
+  ).toEqual([false, true, true])
   expect([0o600, 0o644, 0o640, 0o664, 0o604].map(decide.groupMatters)).toEqual([false, false, true, true, true])
 })

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { isContainer } from '../../src/policy/container.ts'
-import { appName, DEFAULT_POLICY, hasCarveOut, policyOf, resolvePolicy } from '../../src/policy/policy.ts'
+import { appName, asManaged, DEFAULT_POLICY, hasCarveOut, policyOf, resolvePolicy } from '../../src/policy/policy.ts'
 
 const from = (env, options = {}) => resolvePolicy({ app: 'acme', env, ...options })
 const invalid = (...parts) =>
@@ -26,6 +26,10 @@ test('reads each variable', () => {
 
 test('managed wins over a home mode', () => {
   expect(from({ ACME_MANAGED: '1', ACME_HOME_MODE: '701' })).toMatchObject({ fileMode: 0o666, dirMode: 0o777 })
+})
+
+test('any policy can take the managed row', () => {
+  expect(asManaged(from({ ACME_UID: '5' }))).toEqual(from({ ACME_UID: '5', ACME_MANAGED: '1' }))
 })
 
 test('options beat the environment, also to switch a carve-out off', () => {
@@ -97,7 +101,7 @@ test.each([
   [{ owner: { uid: -1 } }, 'owner.uid'],
   [{ owner: { gid: Number.NaN } }, 'owner.gid'],
 ])('the option %o is refused by name', (options, name) => {
-  expect(() => resolvePolicy(options)).toThrow(invalid(`The option ${name} is`))
+  expect(() => resolvePolicy(options)).toThrow(invalid(`The option ${name}\\b.* is`))
 })
 
 test('options in place of a policy are refused', () => {

@@ -24,7 +24,7 @@ const CASES = {
     shared: `/data /etc/acme /root /home/kim /var/home/kim /Users/kim /run/user/1000 /srv/people/kim /scratch/t /home/kim/.config
       /root/.local /root/.local/share /srv/people/kim/.cache /home/kim/Documents /home/kim/public_html`,
     none: `/var/lib/acme /var/log/acme /opt/acme /tmp/acme /data/acme /etc/acme/keys /home/kim/.acme /home/kim/.config/acme /usr/local/acme
-      /srv/x/.config /srv/x/etc /srv/x/root /srv/home/kim /rootfs/x /libraries/x /ETC/x /usr/binary /scratch/t/x /run/user/1000/acme /private/etc`,
+      /srv/x/.config /srv/x/etc /srv/x/etc/y /home/kim/.config/acme/.cache /home/kim/.configs /srv/x/root /srv/home/kim /rootfs/x /libraries/x /ETC/x /usr/binary /scratch/t/x /run/user/1000/acme /private/etc`,
   },
   darwin: {
     system:
@@ -36,7 +36,7 @@ const CASES = {
   win32: {
     system: String.raw`C:\ d:\ \\?\C:\ \\server\share\ \\?\UNC\server\share C:\Windows C:\WINDOWS\System32\x C:\Users C:\Program␣Files C:\Program␣Files␣(x86) C:\ProgramData`,
     shared: String.raw`C:\Users\Kim C:\Users\Kim\AppData C:\Users\Kim\AppData\Roaming D:\data`,
-    none: String.raw`C:\Users\Kim\.acme C:\ProgramData\acme C:\Windows\Temp\acme \\server\share\a\b C:\usr\bin\x`,
+    none: String.raw`C:\Users\Kim\.acme C:\ProgramData\acme C:\Windows\Temp\acme C:\Windows\ServiceProfiles\LocalService\.acme C:\Windows\System32\config\systemprofile\.acme \\server\share\a\b C:\usr\bin\x`,
   },
 }
 

@@ -4,7 +4,7 @@ import path from 'node:path'
 import fc from 'fast-check'
 import { expect } from 'vitest'
 import { auditTree, reconcileTree, resolvePolicy } from '../../src/index.ts'
-import { ALICE, BOB, ROOT, runAs, TEAM } from '../rigs/child.ts'
+import { ALICE, BOB, ROOT, readableBy, runAs, TEAM } from '../rigs/child.ts'
 import { at, dir, failure, file, link, listing, modeOf } from '../rigs/files.ts'
 import { mounts } from '../rigs/mounts.ts'
 import { needs } from '../rigs/needs.ts'
@@ -223,4 +223,32 @@ test('a directory that the app itself swaps for a link between turns is not foll
   }
   expect((await reconcileTree(at('t'), { onProgress })).changed).toBeLessThan(10_000)
   expect((await auditTree(at('outside'))).total).toBe(10_001)
+})
+
+needs('mounts')('a mount that others can enter is said to be unchecked, whatever its name', async () => {
+  const space = await mounts(
+    String.raw`m=$1/$(printf 'm\351'); mkdir "$m"; mount --bind "$2" "$m"`,
+    dir('t', 0o701),
+    dir('outside', 0o701),
+  )
+  file('outside/f')
+  const report = await runAs(
+    space,
+    ({ pfs }, dir) => pfs.reconcileTree(dir, { policy: pfs.resolvePolicy({ homeMode: '0701' }) }),
+    at('t'),
+  )
+  expect([brief(report), modeOf(at('outside/f'))]).toEqual([['m\udce9 unverified by-name'], 0o644])
+})
+
+needs('root')('across several groups, whatever a member of any of them can open is exposed', async () => {
+  const trees = fc.sample(tree, { seed: 7, numRuns: 100 }).map((each, i) => build(`t${i}`, each))
+  const paths = trees.flatMap((each) => each.slice(1))
+  for (const [i, each] of trees.flat().entries()) fs.chownSync(each, 0, TEAM + (i % 2))
+  const exposed = new Set()
+  for (const [root] of trees)
+    for (const { path, exposure } of (await auditTree(root)).findings) if (exposure !== 'shielded') exposed.add(path)
+  for (const groups of [[], [TEAM], [TEAM + 1], [TEAM, TEAM + 1]]) {
+    const readable = await readableBy({ ...BOB, groups }, ...paths)
+    expect([readable.length > 0, readable.filter((each) => !exposed.has(each))]).toEqual([true, []])
+  }
 })

@@ -1,5 +1,4 @@
 import type { Stats } from 'node:fs'
-import { isSafeParent } from '../../core/ancestors.js'
 import { child, type Place } from '../../core/locate.js'
 import { openPrivateFileSync } from '../../core/open.js'
 import { release } from '../../core/pin.js'
@@ -7,8 +6,8 @@ import { absolute, type PathLike, type Request, request } from '../../core/reque
 import { awaiting, runAsync, type Task } from '../../core/task.js'
 import { trace } from '../../core/trace.js'
 import { writeAsync } from '../../core/write.js'
-import { PrivateFsError } from '../../errors.js'
-import { fs, os, paths } from '../../node.js'
+import { checkOptions, PrivateFsError } from '../../errors.js'
+import { fs, paths } from '../../node.js'
 import { appName, type Policy } from '../../policy/policy.js'
 import { quote } from '../../text.js'
 import { type Selection, select } from '../../tree/select.js'
@@ -16,7 +15,8 @@ import { withRoot } from '../../tree/walk.js'
 import { withScratch } from '../scratch.js'
 import { exportDirectory, exportName, timestamped } from './destination.js'
 import { GzipWriter } from './gzip.js'
-import { type Layout, Packer, type Packing, type Skipped } from './pack.js'
+import { Packer, type Packing, type Skipped } from './pack.js'
+import { type Layout, Selector } from './selector.js'
 import { TarWriter } from './tar.js'
 
 /** How far an export has come. */
@@ -40,7 +40,7 @@ export interface ExportOptions {
   output?: PathLike
   /** Leaves out more. */
   exclude?: Selection
-  /** Takes these although they would be left out. Credentials below an included directory still stay out. */
+  /** Takes these although they would be left out. Credentials and secrets have to be listed by their own names. */
   include?: Selection
   /** Copies the live database `source` into the empty file `target`, as with `VACUUM INTO`. */
   backupSqlite?: (source: string, target: string) => unknown
@@ -67,10 +67,8 @@ function needsBackup(database: string): PrivateFsError {
 
 async function backUp(database: string, output: Request, { backupSqlite }: ExportOptions): Promise<number> {
   if (!backupSqlite) throw needsBackup(database)
-  // The driver opens the target by path, so it must lie where no other account can swap it.
   const policy = { ...output.policy, owner: undefined }
-  const beside = paths.dirname(output.path)
-  return withScratch(isSafeParent(beside, output.caller) ? beside : os().tmpdir(), policy, async (scratch) => {
+  return withScratch(output, async (scratch) => {
     const target = child(scratch, 'backup.db')
     release(openPrivateFileSync(target, 'wx', { policy, secret: true }))
     await backupSqlite(database, target)
@@ -115,7 +113,9 @@ function* pack(source: Request, place: Place, stat: Stats, options: ExportOption
       backUp: (database) => backUp(database, output, options),
       onProgress: () => onProgress && Date.now() - reported >= PROGRESS_MS && report(),
     }
-    yield* new Packer(job, tar).tree(place, stat, '')
+    const selector = new Selector(job)
+    yield* selector.findAliases(place, stat)
+    yield* new Packer(job, selector, tar).tree(place, stat, '')
     yield* tar.end()
     report()
     Object.assign(result, { entries: tar.entries, bytes: tar.bytes })
@@ -127,6 +127,7 @@ function* pack(source: Request, place: Place, stat: Stats, options: ExportOption
 }
 
 export async function exportTree(source: PathLike, options: ExportOptions, layout: Layout): Promise<ExportResult> {
+  checkOptions(options)
   const req = request(source, 'dir', { policy: options.policy })
   return runAsync(
     withRoot(req, (place, stat) => pack(req, place, stat, options, layout)),

@@ -1,5 +1,7 @@
 // Where an export goes when the caller names no file.
 
+import { refusePlanted } from '../../core/ancestors.js'
+import { createUnplanted } from '../../core/directory.js'
 import { child } from '../../core/locate.js'
 import { openPrivateFileSync } from '../../core/open.js'
 import { release } from '../../core/pin.js'
@@ -7,12 +9,11 @@ import { foreignOwner } from '../../core/refusals.js'
 import { absolute, invalidPath, type PathLike, request } from '../../core/request.js'
 import { lstat, trace } from '../../core/trace.js'
 import { hasCode, PrivateFsError } from '../../errors.js'
-import { callerUid, fs, os, paths } from '../../node.js'
-import { actsForOwner } from '../../policy/decide.js'
+import { callerUid, os, paths } from '../../node.js'
+import { actsForOwner, isForeign } from '../../policy/decide.js'
 import { userHomeOf } from '../../policy/host.js'
 import { appName, type Policy, policyOf } from '../../policy/policy.js'
 import { quote } from '../../text.js'
-import { prepareDirectory } from '../directory.js'
 import { extension } from '../extension.js'
 
 /** What `prepareExportPath` takes. */
@@ -30,9 +31,10 @@ export interface ExportPathOptions {
 
 export const EXPORTS = 'profile-exports'
 
-/** One of the directories above, or a file that `timestamped` named. */
+/** One of the directories that we choose, or an archive that `timestamped` named. */
 export const isExportName = (name: string): boolean =>
-  /(^|-)profile-exports(-\d+)?$|-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z(\.|$)/.test(name)
+  /^(\.[\w.-]+-)?profile-exports$|-profile-exports-\d+$/.test(name) ||
+  /-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-\d{3}Z\.(tar(\.\w+)?|tgz|zip|7z)$/.test(name)
 
 export function exportName(name: string): string {
   const trimmed = typeof name === 'string' ? name.trim().replace(/\/$/, '') : ''
@@ -56,14 +58,15 @@ function checkoutAround(dir: string): string | undefined {
   }
 }
 
-function prepare(dir: string, policy: Policy): string {
+/** Returns the checkout around the directory or, if there is none, makes it ready. */
+function prepare(dir: string, policy: Policy): string | undefined {
   // Even where a group shares the home, an export holds one account's view of everything.
-  const options = { policy: { ...policy, managed: false }, secret: true }
-  prepareDirectory(dir, options)
-  const req = request(dir, 'dir', options)
-  const stat = fs.lstatSync(dir)
-  if (stat.uid === 0 && req.caller !== 0) throw foreignOwner(dir, stat, req)
-  return dir
+  const req = request(dir, 'dir', { policy: { ...policy, managed: false }, secret: true })
+  const { stat } = refusePlanted(req)
+  if (stat && (isForeign(req, stat) || (stat.uid === 0 && req.caller !== 0))) throw foreignOwner(dir, stat, req)
+  const checkout = checkoutAround(dir)
+  if (!checkout) createUnplanted(req)
+  return checkout
 }
 
 /** The first usable of `dir`, `~/.<app>-profile-exports` and `<app>-profile-exports-<uid>` in the temp directory. */
@@ -82,8 +85,8 @@ export function exportDirectory(app: string | undefined, dir: PathLike | undefin
   for (const candidate of candidates) {
     if (!candidate) continue
     try {
-      const checkout = checkoutAround(candidate)
-      if (!checkout) return prepare(candidate, policy)
+      const checkout = prepare(candidate, policy)
+      if (!checkout) return candidate
       checkouts.add(checkout)
     } catch (error) {
       // The caller's own choice being read-only or full is a fault to report, not a reason to go elsewhere.

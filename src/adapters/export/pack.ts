@@ -1,19 +1,20 @@
-// Walks the source and puts each entry in the archive, or says why not.
+// Walks the source and puts each entry in the archive, or records why not.
 
 import type { Stats } from 'node:fs'
-import { admit } from '../../core/admit.js'
+import { admit, isHardLinked, READ, SEARCH } from '../../core/admit.js'
+import { SAFE_FLAGS } from '../../core/io.js'
 import { locate, type Place } from '../../core/locate.js'
-import { SAFE_FLAGS } from '../../core/open.js'
 import { release } from '../../core/pin.js'
-import type { Request } from '../../core/request.js'
 import { awaiting, type Task } from '../../core/task.js'
-import { trace } from '../../core/trace.js'
+import { linkText, lstat, trace } from '../../core/trace.js'
 import { asItIs, hasCode, PrivateFsError, relabel } from '../../errors.js'
 import { fs, paths } from '../../node.js'
-import { fromBytes, native } from '../../text.js'
-import { belongsTo, fold, isWithin, type Selected } from '../../tree/select.js'
+import { actsForOwner, ownerCould } from '../../policy/decide.js'
+import { native, quote } from '../../text.js'
+import { pathInside, slashed } from '../../tree/select.js'
 import { type Entry, pathOf, walk } from '../../tree/walk.js'
-import { aliasTest, isDatabase, isSidecar, reasonByName, type SkipReason } from './rules.js'
+import { isDatabase, type Member, type SkipReason } from './rules.js'
+import type { Choices, Selector } from './selector.js'
 import type { TarWriter } from './tar.js'
 
 /** An entry that an export left out. */
@@ -23,71 +24,56 @@ export interface Skipped {
   reason: SkipReason
 }
 
-/** What a home knows about its names, each a path from the source. */
-export interface Layout {
-  readonly secrets: readonly string[]
-  /** Links among these are followed. */
-  readonly declared: ReadonlySet<string>
-  readonly cache?: string
-}
-
-export interface Packing {
-  readonly source: Request
+export interface Packing extends Choices {
   /** The archive's top directory. */
   readonly name: string
-  readonly layout: Layout
-  readonly exclude: Selected
-  readonly include: Selected
-  /** The real path of the archive itself. */
-  readonly output: string
-  readonly signal: AbortSignal | undefined
   readonly skipped: Skipped[]
   /** Returns a descriptor on a consistent copy of a database. */
   backUp(database: string): Promise<number>
   onProgress(): void
 }
 
-/** An entry, by its path from the source and its real path. */
-interface Member extends Entry {
-  readonly path: string
+/** The source, or the target of a declared link. */
+interface Top {
   readonly real: string
+  /** Its path from the source. */
+  readonly path: string
 }
+
+/** After a name that may be a link, `..` does not mean what it seems to. */
+const CLIMBS_BACK = /[^./]\/+\.\.(\/|$)/
 
 export class Packer {
   readonly #job: Packing
+  readonly #selector: Selector
   readonly #tar: TarWriter
-  readonly #isSecretAlias: (real: string, stat: Stats) => boolean
-  /** Left-out directories that are entered only because `include` names something in them. */
-  readonly #passedThrough = new Map<string, SkipReason>()
 
-  constructor(job: Packing, tar: TarWriter) {
+  constructor(job: Packing, selector: Selector, tar: TarWriter) {
     this.#job = job
+    this.#selector = selector
     this.#tar = tar
-    this.#isSecretAlias = aliasTest(job.layout.secrets.map((relative) => pathOf(job.source.path, { relative })))
   }
 
-  /** Adds what stands at `place`, under the path `prefix`. */
-  tree(place: Place, stat: Stats, prefix: string): Task<void> {
-    const pathIn = ({ relative }: Entry) => (prefix && relative ? `${prefix}/${relative}` : prefix || relative)
+  /** Adds what stands at `place`, under `path`. */
+  tree(place: Place, stat: Stats, path: string): Task<void> {
+    const top = { real: place.real, path }
     return walk(this.#job.source, place, stat, {
-      visit: (entry) =>
-        this.#visit(entry, { ...entry, path: pathIn(entry), real: pathOf(place.real, entry) }, place.real),
+      visit: (entry) => this.#visit(entry, top),
       unreadable(entry, error) {
-        throw relabel(error, pathOf(place.real, entry))
+        throw relabel(error, pathOf(top.real, entry))
       },
       signal: this.#job.signal,
     })
   }
 
-  *#visit(entry: Entry, member: Member, root: string): Task<void> {
+  *#visit(entry: Entry, top: Top): Task<void> {
+    const path = [top.path, entry.relative].filter(Boolean).join('/')
+    const member = { ...entry, path, real: pathOf(top.real, entry) }
     try {
-      const reason = member.path ? this.#leftOut(member) : undefined
-      if (reason && entry.enter && this.#job.include.leadsTo(member.path)) this.#passedThrough.set(member.path, reason)
-      else if (reason) {
-        entry.enter = false
-        return this.#skip(member, reason)
-      }
-      yield* this.#add(member, root)
+      const reason = this.#selector.leftOut(member)
+      entry.enter &&= !reason
+      if (reason) return this.#skip(member, reason)
+      yield* this.#add(member, top)
       this.#job.onProgress()
     } catch (error) {
       // An error with no path came from writing the archive, and is labelled with that.
@@ -99,44 +85,49 @@ export class Packer {
     this.#job.skipped.push({ path, reason })
   }
 
-  #leftOut(member: Member): SkipReason | undefined {
-    const { layout, include, exclude, output } = this.#job
-    const { path, real, stat } = member
-    if (real === output) return 'export'
-    if (isSidecar(member)) return 'sidecar'
-    if (include.has(path)) return undefined
-    const isSecret =
-      layout.secrets.some((secret) => belongsTo(fold(path), fold(secret))) || this.#isSecretAlias(real, stat)
-    if (isSecret && !layout.secrets.some((secret) => path.startsWith(`${secret}/`) && include.has(secret)))
-      return 'secret'
-    if (path === layout.cache) return 'cache'
-    if (exclude.has(path)) return 'excluded'
-    return reasonByName(paths.posix.basename(path), member) ?? this.#passedThrough.get(paths.posix.dirname(path))
-  }
-
   #nameOf({ path }: Member): string {
     return path ? `${this.#job.name}/${path}` : this.#job.name
   }
 
-  *#add(member: Member, root: string): Task<void> {
-    const { stat, path } = member
-    if (stat.isDirectory()) yield* this.#tar.directory(this.#nameOf(member), stat)
-    else if (stat.isFile()) yield* this.#addFile(member)
-    else if (!stat.isSymbolicLink()) this.#skip(member, 'special-file')
-    else if (this.#job.layout.declared.has(fold(path))) yield* this.#follow(member)
-    else yield* this.#addLink(member, root)
+  /** The archive goes to the account that root acts for, so it holds only what is, or a repair would make, its own to read. */
+  #admit({ real }: Member, stat: Stats, top: Top): void {
+    const { source } = this.#job
+    if (!actsForOwner(source) || (stat.uid === 0 && top.path === '' && !isHardLinked(stat))) return
+    if (ownerCould(source, stat, READ) && (!stat.isDirectory() || ownerCould(source, stat, SEARCH))) return
+    const message = `${quote(real)} is closed to uid ${source.policy.owner?.uid}, whose export this is. Exclude it.`
+    throw new PrivateFsError('ERR_FOREIGN_OWNER', message, real)
   }
 
-  *#addFile(member: Member): Task<void> {
+  *#add(member: Member, top: Top): Task<void> {
+    const { stat } = member
+    if (stat.isSymbolicLink())
+      return yield* this.#selector.follows(member) ? this.#follow(member) : this.#addLink(member, top)
+    if (!stat.isFile() && !stat.isDirectory()) return this.#skip(member, 'special-file')
+    this.#admit(member, stat, top)
+    yield* stat.isFile() ? this.#addFile(member, top) : this.#tar.directory(this.#nameOf(member), stat)
+  }
+
+  /** Reading a database as a file would tear it, and closing it would drop this process's locks. */
+  *#backUp({ real, at }: Member): Task<number | undefined> {
+    try {
+      return yield* awaiting(() => this.#job.backUp(real))
+    } catch (error) {
+      if (lstat(at)) throw asItIs(error)
+      return undefined
+    }
+  }
+
+  *#addFile(member: Member, top: Top): Task<void> {
     const job = this.#job
-    // Reading a database as a file would tear it, and closing it would drop this process's locks.
-    const fd = isDatabase(member.path, member.at)
-      ? yield* awaiting(() => job.backUp(member.real).catch((error) => Promise.reject(asItIs(error))))
+    const database = isDatabase(member)
+    const fd = database
+      ? yield* this.#backUp(member)
       : ifThere(() => fs.openSync(native(member.at), fs.constants.O_RDONLY | SAFE_FLAGS))
     if (fd === undefined) return this.#skip(member, 'vanished')
     try {
       const stat = fs.fstatSync(fd)
       if (!stat.isFile()) return this.#skip(member, 'special-file')
+      if (!database) this.#admit(member, stat, top)
       const whole = yield* this.#tar.file(this.#nameOf(member), stat, fd, () => {
         job.signal?.throwIfAborted()
         job.onProgress()
@@ -147,32 +138,31 @@ export class Packer {
     }
   }
 
-  /** A link is kept, and made relative, only if both its text and its final target stay inside. */
-  *#addLink(member: Member, root: string): Task<void> {
-    const text = ifThere(() => fromBytes(fs.readlinkSync(native(member.at), 'buffer')))
+  /** A link is kept, and made relative, only if its final target lies inside. */
+  *#addLink(member: Member, top: Top): Task<void> {
+    const text = ifThere(() => linkText(member.at))
     if (text === undefined) return this.#skip(member, 'vanished')
+    const isInside = (path: string) => pathInside(top.real, path) !== undefined
+    const final = ifFollowable(() => trace(member.real, this.#job.source.caller).real)
+    if (final === undefined || !isInside(final)) return this.#skip(member, 'outside-link')
     const dir = paths.dirname(member.real)
-    const stays = (path: string) => !isWithin(paths.relative(root, path).replaceAll(paths.sep, '/'), '..')
-    const final = refusedAsUndefined(() => trace(member.real, this.#job.source.caller).real)
-    if (final === undefined || !stays(final)) return this.#skip(member, 'outside-link')
     const named = paths.resolve(dir, text)
-    const target = stays(named) && !/[^./]\/+\.\.(\/|$)/.test(text) ? named : final
-    yield* this.#tar.link(
-      this.#nameOf(member),
-      member.stat,
-      paths.relative(dir, target).replaceAll(paths.sep, '/') || '.',
-    )
+    const target = isInside(named) && !CLIMBS_BACK.test(text) ? named : final
+    yield* this.#tar.link(this.#nameOf(member), member.stat, slashed(dir, target) || '.')
   }
 
   *#follow(member: Member): Task<void> {
     const req = { ...this.#job.source, path: member.real, follow: true }
-    const place = refusedAsUndefined(() => locate(req, 'read'))
+    const place = ifFollowable(() => locate(req, 'read'))
     try {
-      if (!place?.stat) return this.#skip(member, 'outside-link')
-      const { stat } = place
-      if (stat.isFile() || stat.isDirectory())
-        admit({ ...req, kind: stat.isFile() ? 'file' : 'dir' }, place, stat, 'read')
-      yield* this.tree(place, stat, member.path)
+      const stat = place?.stat
+      const kind = stat?.isDirectory() ? 'dir' : 'file'
+      const admitted = ifFollowable(() => {
+        if (stat) admit({ ...req, kind }, place, stat, 'read')
+        return stat
+      })
+      if (place && admitted) yield* this.tree(place, admitted, member.path)
+      else this.#skip(member, 'outside-link')
     } finally {
       release(place?.pin)
     }
@@ -188,8 +178,8 @@ function ifThere<T>(call: () => T): T | undefined {
   }
 }
 
-/** For a link that leads nowhere, in circles, or where we may not follow. */
-function refusedAsUndefined<T>(call: () => T): T | undefined {
+/** For a link that may lead nowhere, in circles, or where we may not follow. */
+function ifFollowable<T>(call: () => T): T | undefined {
   try {
     return ifThere(call)
   } catch (error) {

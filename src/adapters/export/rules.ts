@@ -1,13 +1,11 @@
-// What stays out of an export, and what is a database.
+// What a name says about an entry: that it stays out of an export, or that it is a database.
 
-import type { Stats } from 'node:fs'
 import { child } from '../../core/locate.js'
-import { isSnapshotName, isStagedName } from '../../core/names.js'
-import { lstat, trace } from '../../core/trace.js'
-import { callerUid, paths } from '../../node.js'
-import { belongsTo, fold } from '../../tree/select.js'
+import { isSnapshotName, isSqliteName, SIDECAR } from '../../core/names.js'
+import { lstat } from '../../core/trace.js'
+import { paths } from '../../node.js'
 import type { Entry } from '../../tree/walk.js'
-import { SIDECARS } from '../sqlite.js'
+import { oddlyNamedDatabases } from '../sqlite.js'
 import { isExportName } from './destination.js'
 
 /** Why an entry is not in the archive or, for `truncated`, is there with its lost end filled with zeros. */
@@ -26,43 +24,46 @@ export type SkipReason =
   | 'vanished'
   | 'truncated'
 
-/** `auth.json` and `.env`, with the names that editors, backups and environments give them. */
-const CREDENTIAL = /^[.#]?(auth([^a-z].*)?\.json|\.env(rc)?)([^a-z].*)?$|\.env$/is
+/** An entry, with its path from the source and its real path. */
+export interface Member extends Entry {
+  readonly path: string
+  readonly real: string
+}
 
-const DATABASE = /\.(db|sqlite3?)$/i
-const SIDECAR = new RegExp(`(${SIDECARS.join('|')})$`)
+/** `auth.json` and `.env`, with the names that copies, backups and environments give them. */
+const CREDENTIAL =
+  /(^|[^a-z])auth([^a-z].*)?\.json([^a-z].*)?$|^\.env(rc)?([^a-z].*)?$|\.env([.~-](bak|backup|old|orig|local|\d+)?)?$/is
+
+/** The file that an editor's `.name.swp` or `#name#` is a copy of. */
+export const withoutEditorMarks = (path: string): string =>
+  path.replace(/(?<=^|[/\\])(?:\.([^/\\]+)\.sw[a-p]|#([^/\\]+)#)$/, '$1$2')
+
+export const isCredential = (name: string): boolean => CREDENTIAL.test(withoutEditorMarks(name))
 
 /** A name at the length limit has no longer sibling. */
 const hasSibling = (at: string, suffix: string): boolean =>
   Buffer.byteLength(paths.basename(at)) + suffix.length <= 255 && lstat(at + suffix) !== undefined
 
-export const isDatabase = (name: string, at: string): boolean =>
-  DATABASE.test(name) || DATABASE.test(at) || hasSibling(at, '-wal') || hasSibling(at, '-shm')
+const looksLikeDatabase = (real: string, at: string): boolean =>
+  isSqliteName(real) || oddlyNamedDatabases.has(real) || hasSibling(at, '-wal') || hasSibling(at, '-shm')
 
-export function isSidecar({ name, at }: Entry): boolean {
+export const isDatabase = ({ path, real, at }: Member): boolean => isSqliteName(path) || looksLikeDatabase(real, at)
+
+export function isSidecar({ name, real, at }: Member): boolean {
   if (!SIDECAR.test(name)) return false
   const base = at.replace(SIDECAR, '')
-  return DATABASE.test(base) || (lstat(base)?.isFile() === true && isDatabase(base, base))
+  return isSqliteName(name) || (lstat(base)?.isFile() === true && looksLikeDatabase(real.replace(SIDECAR, ''), base))
 }
 
 const isBrowserProfile = ({ at }: Entry): boolean =>
   lstat(child(at, 'Local State')) !== undefined || lstat(child(at, 'cookies.sqlite')) !== undefined
 
-export function reasonByName(name: string, entry: Entry): SkipReason | undefined {
-  if (CREDENTIAL.test(name)) return 'credential'
-  if (isStagedName(name)) return 'staged'
+/** What this library or the file system made, which is nobody's data. */
+export function reasonByOrigin({ name, stat }: Entry): SkipReason | undefined {
   if (isSnapshotName(name)) return 'snapshot'
   if (isExportName(name)) return 'export'
-  return entry.stat.isDirectory() && isBrowserProfile(entry) ? 'browser-profile' : undefined
+  return name === 'lost+found' && stat.uid === 0 ? 'special-file' : undefined
 }
 
-/** Returns a test for whether an entry is one of these files under any name: a link's target, a copy or a hard link. */
-export function aliasTest(files: readonly string[]): (real: string, stat: Stats) => boolean {
-  const targets = files.map((path) => trace(path, callerUid()))
-  return (real, stat) =>
-    targets.some(
-      (target) =>
-        belongsTo(fold(real), fold(target.real)) ||
-        (stat.nlink > 1 && stat.ino === target.stat?.ino && stat.dev === target.stat.dev),
-    )
-}
+export const reasonByContents = (entry: Entry): SkipReason | undefined =>
+  entry.stat.isDirectory() && isBrowserProfile(entry) ? 'browser-profile' : undefined

@@ -1,0 +1,88 @@
+// What startup has to say about what it could not or may not fix.
+
+import type { Stats } from 'node:fs'
+import { isProtected } from '../core/admit.js'
+import { declare } from '../core/refusals.js'
+import type { Request } from '../core/request.js'
+import { runSync } from '../core/task.js'
+import { codeOf, hasCode } from '../errors.js'
+import { fs, isWindows } from '../node.js'
+import { permissions } from '../policy/decide.js'
+import { GROUP_AND_OTHER } from '../policy/mode.js'
+import { octal, quote } from '../text.js'
+import type { Exposure } from '../tree/exposure.js'
+import { describe, type Finding, openBits, problemOf } from '../tree/findings.js'
+import { scan } from '../tree/scan.js'
+import { pathOf } from '../tree/walk.js'
+import type { Names } from './names.js'
+
+const SEARCH = 0o011
+
+const CODES: Readonly<Record<string, Finding['code']>> = {
+  ERR_CANNOT_PROTECT: 'open-mode',
+  ERR_FOREIGN_OWNER: 'foreign-owner',
+  ERR_HARD_LINK: 'hard-link',
+}
+
+/** What stands at a path, through links, if that can be seen. It only feeds findings. */
+export function peek(path: string): Stats | undefined {
+  try {
+    return fs.statSync(path, { throwIfNoEntry: false })
+  } catch {
+    return undefined
+  }
+}
+
+/** The finding for an entry that is still not right, if it is not. `error` is why, where something was refused. */
+export function findingFor(
+  req: Request,
+  exposure: (stat: Stats, bits: number) => Exposure,
+  error?: unknown,
+): Finding[] {
+  const { path } = req
+  const stat = peek(path)
+  const judged = stat && !isWindows && !hasCode(error, 'ERR_SYMLINK', 'ERR_WRONG_TYPE')
+  const code = judged ? problemOf(req, '', stat) : undefined
+  const message = (error as Error | undefined)?.message
+  if (stat && code) {
+    const untouchable = isProtected(req, fs.realpathSync(path), stat)
+    const bits = openBits(req, stat) || GROUP_AND_OTHER
+    const finding = describe({ path, code, rule: req, stat, untouchable, exposure: exposure(stat, bits) })
+    return [message ? { ...finding, message } : finding]
+  }
+  if (!message) return []
+  const mode = stat && permissions(stat)
+  return [{ path, mode, code: CODES[codeOf(error) ?? ''] ?? 'unverified', exposure: 'shielded', message }]
+}
+
+/** The shared names that others could reach before the home was narrowed, and now can't. */
+export function cutOffShares(home: Request, names: Names, previousMode: number, mode = previousMode): Finding[] {
+  if (!(previousMode & SEARCH) || mode & 0o001 || (mode & SEARCH) === (previousMode & SEARCH)) return []
+  const fix = declare(home.policy, 'HOME_MODE=0701', 'homeMode')
+  return names.shared.flatMap((relative) => {
+    const path = pathOf(home.path, { relative })
+    const stat = peek(path)
+    const message = `${quote(path)} is shared, but the home went from ${octal(previousMode)} to ${octal(mode)}, which keeps other accounts out. To let them through, ${fix}.`
+    return stat ? [{ path, mode: permissions(stat), code: 'unreadable', exposure: 'shielded', message } as const] : []
+  })
+}
+
+/** A home mode that lets others in leaves each entry in the home to its own mode. */
+export function openEntries(home: Request, names: Names): Finding[] {
+  const { policy } = home
+  if (isWindows || policy.managed || !(policy.dirMode & SEARCH)) return []
+  const job = {
+    repair: false,
+    home: true,
+    maxDepth: 1,
+    shared: names.shared,
+    isSecret: (name: string) => names.isSecret(name),
+  }
+  try {
+    const { findings } = runSync(scan(home, {}, job), home.path)
+    return findings.filter(({ code, exposure }) => exposure !== 'shielded' && code !== 'stale-temp')
+  } catch (error) {
+    // A home that we may enter but not list is no reason not to start.
+    return [{ path: home.path, code: 'unreadable', exposure: 'by-name', message: (error as Error).message }]
+  }
+}

@@ -1,0 +1,70 @@
+import type { FileHandle } from 'node:fs/promises'
+import type { BrowserProfile } from '../adapters/browser-profile.js'
+import type { ExportOptions, ExportResult } from '../adapters/export/archive.js'
+import type { MediaCache } from '../adapters/media-cache.js'
+import type { ShellSnapshot, ShellSnapshotOptions } from '../adapters/shell-snapshot.js'
+import type { Data, DataStream } from '../core/content.js'
+import type { AsBytes, AsText, ReadOptions } from '../core/read.js'
+import type { Options, PathLike } from '../core/request.js'
+import type { Outcome } from '../core/settle.js'
+import type { WriteOptions } from '../core/write.js'
+import type { Policy, PolicyOptions } from '../policy/policy.js'
+import type { Finding } from '../tree/findings.js'
+import type { Report, TreeOptions } from '../tree/scan.js'
+import type { Declarations } from './names.js'
+
+/** What `openHome` takes. */
+export interface HomeOptions extends PolicyOptions, Declarations {
+  /** Names the directory `~/.<app>` and the variables `<APP>_HOME`, `<APP>_MANAGED` and so on. */
+  app: string
+  /** The home, whatever `<APP>_HOME` says. A leading `~` expands. */
+  dir?: PathLike
+  /** Gets each finding of the startup. Default: one process warning for all of them. */
+  onFinding?: (finding: Finding) => void
+}
+
+/** A function's options, less the policy, which is the home's. */
+type Bound<T> = Omit<T, 'policy'>
+
+/** An app's directory. Each method is the function of the same purpose, with the home's policy and declarations. */
+export interface Home {
+  /** The absolute path. */
+  readonly dir: string
+  /** With the `owner` that root took on, if it did. */
+  readonly policy: Policy
+  /** What startup could not or may not fix. */
+  readonly findings: readonly Finding[]
+  /** The absolute path of a name. One that leaves the home is `ERR_INVALID_PATH`. */
+  path(...parts: string[]): string
+  /** See `createPrivateDir`. */
+  createDir(name: string, options?: Bound<Options>): Promise<Outcome>
+  createDirSync(name: string, options?: Bound<Options>): Outcome
+  /** See `openPrivateFile`. */
+  openFile(name: string, flags: string, options?: Bound<Options>): Promise<FileHandle>
+  openFileSync(name: string, flags: string, options?: Bound<Options>): number
+  /** See `writePrivateFile`. */
+  writeFile(name: string, data: Data | DataStream, options?: Bound<WriteOptions>): Promise<Outcome>
+  writeFileSync(name: string, data: Data, options?: Bound<WriteOptions>): Outcome
+  /** See `readPrivateFile`. */
+  readFile(name: string, options: Bound<AsText>): Promise<string>
+  readFile(name: string, options?: Bound<AsBytes>): Promise<Buffer>
+  readFile(name: string, options?: Bound<ReadOptions>): Promise<Buffer | string>
+  readFileSync(name: string, options: Bound<AsText>): string
+  readFileSync(name: string, options?: Bound<AsBytes>): Buffer
+  readFileSync(name: string, options?: Bound<ReadOptions>): Buffer | string
+  /** `auditTree` on the home, less its `shared` names. */
+  audit(options?: Bound<TreeOptions>): Promise<Report>
+  /** `reconcileTree` on the home, less its `shared` names. */
+  reconcile(options?: Bound<TreeOptions>): Promise<Report>
+  /** See `openBrowserProfile`. The name defaults to `chrome-debug`. */
+  browserProfile(name?: string, options?: Bound<Options>): Promise<BrowserProfile>
+  /** `openMediaCache` on `cache/<name>`. */
+  mediaCache(name: string, options?: Bound<Options>): Promise<MediaCache>
+  /** See `prepareSqlite`. */
+  sqlite(name: string, options?: Bound<Options>): Promise<string>
+  sqliteSync(name: string, options?: Bound<Options>): string
+  /** `createShellSnapshot` in the home or, if another account can write to the home, in the temp directory. */
+  shellSnapshot(options?: Bound<ShellSnapshotOptions>): Promise<ShellSnapshot>
+  /** `exportArchive` of the home, less its secrets and cache, into its `profile-exports`. */
+  exportArchive(options?: Bound<ExportOptions>): Promise<ExportResult>
+}
