@@ -72,8 +72,8 @@ test('a failure leaves nothing', async () => {
     [() => cache.write('éé', { maxBytes: 3 }), { code: 'ERR_TOO_LARGE' }],
     [() => cache.write(null), { code: 'ERR_INVALID_ARGUMENT' }],
     [
-      () => cache.produce((output) => run('no-such-converter', [output])),
-      { code: 'ENOENT', path: 'no-such-converter' },
+      () => cache.produce((output) => run(at('no-such-converter'), [output])),
+      { code: 'ENOENT', path: at('no-such-converter') },
     ],
     [() => cache.produce(() => {}), { code: 'ERR_NO_OUTPUT', message: expect.stringMatching('await') }],
     [() => cache.produce((output) => fs.writeFileSync(output, '')), { code: 'ERR_NO_OUTPUT' }],
