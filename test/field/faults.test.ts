@@ -28,87 +28,82 @@ const OPERATIONS = {
   },
 }
 
-/** The first run loads every module, so that the second, between the marks, makes only the operation's own calls. */
-const twice = (run) => `async ({ pfs, fs, attempt }, warm, dir) => {
+/** A first run elsewhere loads every module, so that the second shows only the operation's own descriptors. */
+const twice = (run) => `async ({ pfs, fs, attempt }, root) => {
   const open = () => fs.readdirSync('/proc/self/fd').length
-  await (${run})(pfs, warm)
+  await (${run})(pfs, root + '-warm/d')
   const before = open()
-  fs.existsSync('/mark')
-  const { code } = await attempt(() => (${run})(pfs, dir))
-  fs.existsSync('/mark')
+  const { code } = await attempt(() => (${run})(pfs, root + '/d'))
   return { code, leaked: open() - before }
 }`
 
-/** A walk looks around whenever it has run for a while, which would shift the ordinals from run to run. */
-const FROZEN_CLOCK = 'Date.now = ((now) => () => now)(Date.now());'
+/** With fixed names and a stopped clock, every run makes the same calls on the same paths. */
+const REPEATABLE = `Date.now = ((now) => () => now)(Date.now());
+  require('node:crypto').randomUUID = ((n) => () => String(n++).padStart(32, '0'))(0);`
 
 async function traced(name, operation, ...options) {
-  dir(`${name}/warm`, 0o700)
-  dir(`${name}/d`, 0o700)
-  file(`${name}/src/a/f`, 0o644, { text: NEW })
-  if (operation.old) for (const each of ['warm', 'd']) file(`${name}/${each}/target`, 0o600)
-  const argv = program(twice(operation.run), [at(name, 'warm'), at(name, 'd')], { umask: 0, before: FROZEN_CLOCK })
-  const result = await exec(['strace', '-fy', '-o', at(name, 'log'), ...options, ...argv], {
-    env: { UV_THREADPOOL_SIZE: '1', UV_USE_IO_URING: '0' },
-  })
-  return { ...result, log: textOf(at(name, 'log')) }
+  for (const root of [name, `${name}-warm`]) {
+    dir(`${root}/d`, 0o700)
+    file(`${root}/src/a/f`, 0o644, { text: NEW })
+    if (operation.old) file(`${root}/d/target`, 0o600)
+  }
+  const argv = program(twice(operation.run), [at(name)], { umask: 0, before: REPEATABLE })
+  const env = { UV_THREADPOOL_SIZE: '1', UV_USE_IO_URING: '0' }
+  const result = await exec(['strace', '-fy', '-o', at(`${name}.log`), ...options, ...argv], { env })
+  return { ...result, log: textOf(at(`${name}.log`)) }
 }
 
-/** The calls between the marks that touch the test's files, each with its ordinal in its thread, as strace counts. */
-function callsIn(log) {
+/** The operation's calls on its files, each with its ordinal in its thread, as strace counts; and those files. */
+async function survey(operation) {
+  const { log } = await traced('base', operation, '-e', TRACED)
+  const inBase = new RegExp(`(?<=${at('base')}/)[\\w./-]+`, 'g')
+  const names = [...new Set(log.match(inBase))]
+  const only = (root) => names.flatMap((name) => ['-P', at(root, name)])
   const counts = new Map()
-  let marks = 0
-  return log.split('\n').flatMap((line) => {
+  const calls = (await traced('only', operation, ...only('only'))).log.split('\n').flatMap((line) => {
     const [, thread, call] = /^(\d+) +(\w+)\(/.exec(line) ?? []
-    const when = (counts.get(thread + call) ?? 0) + 1
-    counts.set(thread + call, when)
-    if (line.includes('"/mark"')) marks++
-    return marks === 1 && call && (line.includes(at()) || line.includes('/proc/self/fd/')) ? [{ call, when, line }] : []
+    counts.set(thread + call, (counts.get(thread + call) ?? 0) + 1)
+    return call ? [{ call, when: counts.get(thread + call), line }] : []
   })
+  return { calls, only }
 }
 
 describe.each(Object.entries(OPERATIONS))('%s', (_, operation) => {
   for (const fault of ['error=EIO', 'error=ENOSPC', 'error=EPERM', 'signal=KILL']) {
     test(`is wholly old or wholly new after ${fault} at any call`, async () => {
-      const calls = callsIn((await traced('base', operation, '-e', TRACED)).log)
-      let hits = 0
-      async function check({ call, when, line }, i) {
+      const { calls, only } = await survey(operation)
+      expect(calls.length).toBeGreaterThan(5)
+      async function check({ call, when, line }, name) {
         const { stdout, log } = await traced(
-          `${i}`,
+          name,
           operation,
-          '-e',
-          `trace=${call},access`,
+          ...only(name),
           '-e',
           `inject=${call}:${fault}:when=${when}`,
         )
-        const report = stdout ? JSON.parse(stdout).value : undefined
-        const names = namesIn(at(`${i}/d`))
-        const whole = names.filter((name) => !name.endsWith('.tmp')).map((name) => operation.read(at(`${i}/d`, name)))
+        expect(log, line).toMatch(/INJECTED|killed by/)
+        const names = namesIn(at(name, 'd'))
+        const whole = names.filter((each) => !each.endsWith('.tmp')).map((each) => operation.read(at(name, 'd', each)))
         expect([[NEW], operation.old ? ['old'] : []], line).toContainEqual(whole)
-        expect(at(`${i}/d`), line).toBePrivateTree()
-        // The ordinal also counts in other threads, where the fault may hit Node's own plumbing instead.
-        const [setUp, during = ''] = log.split('"/mark"')
-        if (/INJECTED|killed by/.test(setUp) || !/INJECTED|killed by/.test(during)) return
-        if (fault === 'signal=KILL') return void hits++
-        if (!report && call === 'write') return
-        hits++
-        if (!report.code) expect(whole, line).toEqual([NEW])
+        expect(at(name, 'd'), line).toBePrivateTree()
+        if (fault === 'signal=KILL') return
+
+        const { code, leaked } = JSON.parse(stdout).value
+        if (!code) expect(whole, line).toEqual([NEW])
         // A close that strace fails was never made, whereas the kernel frees the descriptor whatever it returns.
-        if (call !== 'close') expect(report.leaked, line).toBe(0)
+        if (call !== 'close') expect(leaked, line).toBe(0)
         expect(names, line).toHaveLength(whole.length)
       }
-      const queue = [...calls.entries()]
-      const worker = async () => {
-        for (let next = queue.pop(); next; next = queue.pop()) await check(next[1], next[0])
+      async function worker() {
+        for (let next = calls.pop(); next; next = calls.pop()) await check(next, `run${calls.length}`)
       }
       await Promise.all([worker(), worker()])
-      expect(hits).toBeGreaterThan(Math.max(8, calls.length * 0.8))
     })
   }
 })
 
 test('a write is flushed before its rename, and its directory after', async () => {
-  const calls = callsIn((await traced('base', OPERATIONS['atomic write'], '-e', TRACED)).log).filter(({ call }) =>
+  const calls = (await survey(OPERATIONS['atomic write'])).calls.filter(({ call }) =>
     /^(write|fsync|rename)/.test(call),
   )
   expect(

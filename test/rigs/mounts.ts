@@ -40,8 +40,9 @@ export async function bindfs(backing, point, ...options) {
   return space
 }
 
-/** The path-based way that macOS takes. */
-export const withoutProc = () => mounts('mount -t tmpfs none /proc')
+/** The path-based way that macOS takes. Some builds of Node find their own libraries through /proc/self/exe. */
+export const withoutProc = () =>
+  mounts('mount -t tmpfs none /proc; mkdir /proc/self; ln -s "$1" /proc/self/exe', nodePath())
 
 /** Runs `fn` as root in a root file system that is thrown away. Nothing that it can chmod belongs to this machine. */
 export async function inThrowawayRoot(fn, ...args) {
