@@ -61,7 +61,6 @@ const DESCRIPTIONS = {
   ELOOP: 'too many symbolic links encountered',
   EMFILE: 'too many open files',
   ENOENT: 'no such file or directory',
-  ENOSPC: 'no space left on device',
   ENOTDIR: 'not a directory',
 }
 

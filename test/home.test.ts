@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import { describe, expect, vi } from 'vitest'
 import * as pfs from '../src/index.ts'
@@ -201,7 +202,10 @@ test('an audit and a repair reach the target of a linked secret', async () => {
   const home = await open()
   fs.chmodSync(at('dotfiles/auth.json'), 0o644)
   expect(await home.audit()).toMatchObject({ ok: false, findings: [{ path: at('h/auth.json'), mode: 0o644 }] })
-  expect(await home.reconcile()).toMatchObject({ ok: true, total: 0 })
+  expect((await home.audit()).findings[0].remedy).toBeUndefined()
+  link('h/.env', at('fifo'))
+  execFileSync('mkfifo', ['-m', '666', at('fifo')])
+  expect(await home.reconcile()).toMatchObject({ ok: true, total: 0, changed: 1 })
   expect(at('dotfiles/auth.json')).toHaveMode(0o600)
 })
 
@@ -215,4 +219,14 @@ needs('root')('an ancestor that is planted just before the home is made is refus
   expect(await failure(() => open({ dir: at('tmp/x/h') }).finally(() => spy.mockRestore()))).toMatchObject({
     code: 'ERR_UNSAFE_ANCESTOR',
   })
+})
+
+test('a missing parent is made as it was declared, and the way to a linked share stays open', async () => {
+  await open({ dir: at('m'), managed: true, dirs: ['keys/a'], secrets: ['keys'] })
+  dir('h/www/site')
+  link('h/site', 'www/site')
+  await open({ homeMode: '0701', dirs: ['public/img', 'www'], shared: ['public', 'site'] })
+  expect(['m/keys', 'h/public', 'h/public/img', 'h/www'].map((name) => modeOf(at(name)))).toEqual([
+    0o700, 0o755, 0o755, 0o701,
+  ])
 })

@@ -14,7 +14,7 @@ import { quote } from '../text.js'
 import { pathOf, walk, withRoot } from '../tree/walk.js'
 import { prepareDirectory, within } from './directory.js'
 import { extension } from './extension.js'
-import { removeScratch, withScratch } from './scratch.js'
+import { removeStaged, withScratch } from './scratch.js'
 
 /** A file in a media cache. */
 export interface CacheEntry extends AsyncDisposable {
@@ -115,7 +115,7 @@ async function prune(req: Request, options: PruneOptions): Promise<{ removed: nu
   const entries: Stored[] = []
   const leftovers: string[] = []
   if (lstat(req.path)) await runAsync(inventory(req, entries, leftovers), req.path)
-  for (const path of leftovers) await removeScratch(req, path)
+  for (const path of leftovers) await removeStaged(req, path)
 
   let kept = 0
   const doomed = entries

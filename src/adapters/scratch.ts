@@ -2,17 +2,34 @@ import { isSafeParent, swappableIn } from '../core/ancestors.js'
 import { createPrivateDirSync } from '../core/directory.js'
 import { child } from '../core/locate.js'
 import { stagedName } from '../core/names.js'
+import { canPin, pinEntry, pinnedPath, release } from '../core/pin.js'
 import type { Request } from '../core/request.js'
 import { fs, os, paths } from '../node.js'
+import { actsForOwner } from '../policy/decide.js'
+import { hasCarveOut } from '../policy/policy.js'
 
-/** A removal by path follows a directory that is swapped for a link, which root can't risk with anyone. */
-function isSafeFor(req: Request, dir: string): boolean {
-  return req.caller === 0 ? isSafeParent(dir, 0) : swappableIn(child(dir, stagedName()), req) === undefined
+/** Removes a staged file, or a staged directory of ours. That is held meanwhile, lest a swapped-in link be emptied. */
+export async function removeStaged({ caller }: Request, path: string): Promise<void> {
+  let pin: number | undefined
+  try {
+    pin = canPin() ? pinEntry(path) : undefined
+    const stat = pin === undefined ? fs.lstatSync(path) : fs.fstatSync(pin)
+    if (!stat.isDirectory()) return await fs.promises.unlink(path)
+    if (caller === 0 && stat.uid !== 0) return
+    const dir = pin === undefined ? path : pinnedPath(pin)
+    for (const name of fs.readdirSync(dir)) await fs.promises.rm(child(dir, name), { recursive: true, force: true })
+    fs.rmdirSync(path)
+  } catch {
+    // What stays is private, and an audit reports it once it is stale.
+  } finally {
+    release(pin)
+  }
 }
 
-/** What stays is private, and an audit reports it once it is stale. */
-export async function removeScratch(req: Request, path: string): Promise<void> {
-  await fs.promises.rm(path, { recursive: isSafeFor(req, paths.dirname(path)), force: true }).catch(() => {})
+/** Whether no account that we distrust could swap an entry of `dir`. */
+function isSafeFor(req: Request, dir: string): boolean {
+  if (actsForOwner(req)) return isSafeParent(dir, req.caller)
+  return hasCarveOut(req.policy) || swappableIn(child(dir, stagedName()), req) === undefined
 }
 
 /**
@@ -26,6 +43,6 @@ export async function withScratch<T>(req: Request, work: (dir: string) => Promis
   try {
     return await work(dir)
   } finally {
-    await fs.promises.rm(dir, { recursive: true, force: true }).catch(() => {})
+    await removeStaged(req, dir)
   }
 }

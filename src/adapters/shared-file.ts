@@ -1,16 +1,17 @@
 import { admitCreated } from '../core/admit.js'
 import { bytesOf, type Data } from '../core/content.js'
-import { discard, SAFE_FLAGS } from '../core/io.js'
+import { discard, SAFE_FLAGS, writeAll } from '../core/io.js'
 import { child, locate, type Place } from '../core/locate.js'
 import { stagedName } from '../core/names.js'
 import { release } from '../core/pin.js'
-import { replace, type Staged } from '../core/publish.js'
+import { finishing, replace, type Staged } from '../core/publish.js'
 import { inOrder, inSlot } from '../core/queue.js'
 import { cannotKeepMode, keepsChanging } from '../core/refusals.js'
 import { FROM_NODE, type PathLike, type Request, request } from '../core/request.js'
+import type { Outcome } from '../core/settle.js'
 import { awaiting, runAsync, type Task } from '../core/task.js'
 import { succession } from '../core/write.js'
-import { checkOptions, systemError } from '../errors.js'
+import { checkOptions } from '../errors.js'
 import { fs } from '../node.js'
 import { groupMatters } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
@@ -27,18 +28,19 @@ export interface SharedWriteOptions {
 /** The managed row is just what a shared file needs: an old one keeps its mode, and a new one follows the umask. */
 const SHARED = { policy: asManaged(DEFAULT_POLICY), followSymlinks: true }
 
-/** write-file-atomic ignores a short write, so the file is checked before it gets its mode and its name. */
-function finish(req: Request, place: Place, at: string, size: number, succeed?: ReturnType<typeof succession>): void {
-  const fd = fs.openSync(at, fs.constants.O_RDONLY | SAFE_FLAGS)
-  try {
+/** write-file-atomic ignores a short write. Writing the rest either completes the file or gives the real error. */
+function* finish(req: Request, staged: Staged, bytes: Uint8Array, succeed?: (fd: number) => Outcome): Task<void> {
+  const { O_APPEND, O_RDONLY, O_WRONLY } = fs.constants
+  const short = fs.lstatSync(staged.place.at).size < bytes.length
+  const fd = fs.openSync(staged.place.at, (short ? O_WRONLY | O_APPEND : O_RDONLY) | SAFE_FLAGS)
+  function* complete(): Task<void> {
     const stat = fs.fstatSync(fd)
-    admitCreated(req, place, stat)
+    admitCreated(req, staged.place, stat)
     if (stat.nlink > 1) throw keepsChanging(req.path)
-    if (stat.size < size) throw systemError('ENOSPC', req.path)
+    yield* writeAll(fd, bytes.subarray(stat.size))
     if (succeed?.(fd).reason === 'chmod-failed') throw cannotKeepMode(req.path)
-  } finally {
-    release(fd)
   }
+  yield* finishing(fd, short && staged.durable, complete())
 }
 
 function* writeAt(req: Request, place: Place, bytes: Uint8Array, durable: boolean): Task<void> {
@@ -58,7 +60,7 @@ function* writeAt(req: Request, place: Place, bytes: Uint8Array, durable: boolea
   }
   try {
     yield* awaiting(() => writeFileAtomic(at, bytes as Buffer, options))
-    finish(req, place, at, bytes.length, succeed)
+    yield* finish(req, staged, bytes, succeed)
     yield* replace(req, staged, place)
   } finally {
     if (staged.disposable) yield* discard(at)

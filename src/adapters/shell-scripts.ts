@@ -116,12 +116,13 @@ function flagsFor(dir: string, policy: Policy): string {
   return (tierOf(dir, { mode: 0o040700, uid: 0, gid: 0 }, false, anywhere) ? '' : 'o') + (policy.skipChmod ? 's' : '')
 }
 
-/** An assignment to a read-only variable, such as a hardened TMOUT, must end neither the shell nor the restore. */
+/**
+ * An assignment to a read-only variable, such as a hardened TMOUT, must end neither the shell nor the restore.
+ * `command` sees to that, except in zsh, where it runs no built-in.
+ */
 const RESTORE = `{
-  case \${ZSH_VERSION-} in
-  '') alias export='command export' unset='command unset' ;;
-  *) __pfs_try() { eval 'builtin "$@"'; }; alias export='__pfs_try export' unset='__pfs_try unset' ;;
-  esac
+  if command unset __pfs_cwd; then alias export='command export' unset='command unset'
+  else __pfs_try() { eval 'builtin "$@"'; }; alias export='__pfs_try export' unset='__pfs_try unset'; fi
   eval "$__pfs_state"
   unalias export unset
 } 3>&2 2>/dev/null || :`

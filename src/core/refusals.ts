@@ -57,7 +57,7 @@ export function foreignOwner(path: string, stat: Stats, { policy, caller }: Rule
       ? 'move it away'
       : `${declareManaged(policy)} if a group shares it on purpose`
   const fix =
-    caller === 0 && policy.owner?.uid === undefined
+    caller === 0 && policy.owner?.uid === undefined && !policy.managed
       ? `If that is the app's account, ${declareOwner(policy, stat.uid)}; otherwise run ${chown}.`
       : `Run ${chown}, or ${other}.`
   return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} ${fix}`, path)

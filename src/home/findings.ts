@@ -5,6 +5,7 @@ import { isProtected } from '../core/admit.js'
 import { declare } from '../core/refusals.js'
 import type { Request } from '../core/request.js'
 import { runSync } from '../core/task.js'
+import { lstat } from '../core/trace.js'
 import { codeOf, hasCode } from '../errors.js'
 import { fs, isWindows } from '../node.js'
 import { permissions } from '../policy/decide.js'
@@ -45,7 +46,8 @@ export function findingFor(
   const code = judged ? problemOf(req, '', stat) : undefined
   const message = (error as Error | undefined)?.message
   if (stat && code) {
-    const untouchable = isProtected(req, fs.realpathSync(path), stat)
+    // A remedy would name the link, but act partly on it and partly on its target.
+    const untouchable = lstat(path)?.isSymbolicLink() || isProtected(req, fs.realpathSync(path), stat)
     const bits = openBits(req, stat) || GROUP_AND_OTHER
     const finding = describe({ path, code, rule: req, stat, untouchable, exposure: exposure(stat, bits) })
     return [message ? { ...finding, message } : finding]

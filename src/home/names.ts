@@ -1,4 +1,4 @@
-import { belongsTo, fold, innerNames, isWithin } from '../tree/select.js'
+import { belongsTo, fold, innerNames, isWithin, selectShared } from '../tree/select.js'
 
 /** The names that an app declares, each a path inside its home. They may be symbolic links. */
 export interface Declarations {
@@ -20,8 +20,10 @@ export class Names {
   readonly shared: readonly string[]
   /** Every declared name, folded. */
   readonly declared: ReadonlySet<string>
+  readonly #dir: string
 
   constructor(dir: string, declarations: Declarations) {
+    this.#dir = dir
     this.dirs = innerNames(dir, 'dirs', declarations.dirs)
     this.files = innerNames(dir, 'files', declarations.files)
     this.secrets = innerNames(dir, 'secrets', declarations.secrets)
@@ -43,6 +45,6 @@ export class Names {
   }
 
   leadsToShare(name: string): boolean {
-    return this.shared.some((shared) => fold(shared).startsWith(`${fold(name)}/`))
+    return this.shared.length > 0 && selectShared(this.#dir, this.shared).leadsTo(name)
   }
 }

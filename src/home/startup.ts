@@ -16,6 +16,7 @@ import { GROUP_AND_OTHER, type Kind, leftBy } from '../policy/mode.js'
 import { asManaged } from '../policy/policy.js'
 import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE } from '../tree/exposure.js'
 import type { Finding } from '../tree/findings.js'
+import { isWithin } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import { cutOffShares, findingFor, openEntries, peek } from './findings.js'
 import type { Names } from './names.js'
@@ -72,7 +73,8 @@ function createShare(req: Request): void {
 
 function settleName(home: Request, names: Names, name: string): Finding[] {
   const path = pathOf(home.path, { relative: name })
-  const wanted = names.dirs.includes(name)
+  // A declared name above a declared directory is made first, by its own declaration.
+  const wanted = names.dirs.some((dir) => isWithin(dir, name))
   const secret = names.isSecret(name)
   const directory = wanted || (!names.files.includes(name) && peek(path)?.isDirectory())
   const kind: Kind = !directory ? 'file' : names.leadsToShare(name) ? 'passage' : 'dir'
@@ -118,7 +120,7 @@ export function startUp(home: Request, names: Names): Finding[] {
   const first = settleHome(closed, stat)
   const inHome = { ...home, onVolume: stat && isVolume(home, stat) }
   // Sorted, a directory comes before what is in it.
-  const declared = [...new Set([...names.dirs, ...names.files, ...names.secrets])].sort()
+  const declared = [...new Set([...names.dirs, ...names.files, ...names.secrets, ...names.shared])].sort()
   const ofNames = declared.flatMap((name) => settleName(inHome, names, name))
   const last = closed === home ? first : settleHome(home, stat)
 

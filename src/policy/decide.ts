@@ -62,7 +62,9 @@ export const isVolume = ({ policy }: Who, home: Facts): boolean =>
 /** The volume itself, and what root put there for its group: narrowing those would lock the service out. */
 export function belongsToVolume(rule: Rule, entry: Facts): boolean {
   if (rule.kind === 'home') return isVolume(rule, entry)
-  return rule.onVolume === true && !rule.secret && entry.uid === 0 && entry.gid !== 0 && (entry.mode & GROUP) !== 0
+  // Root's own group gets read access by any umask, so only write access shows that it is meant.
+  const forGroup = entry.mode & (entry.gid === 0 ? 0o020 : GROUP)
+  return rule.onVolume === true && !rule.secret && entry.uid === 0 && forGroup !== 0
 }
 
 /** Whether root works on behalf of an ordinary account. */
@@ -103,7 +105,9 @@ export function decideCreated(rule: Rule, entry: Facts): Plan {
 export function decideExisting(rule: Rule, entry: Facts): Plan {
   const current = permissions(entry)
   if (isForeign(rule, entry)) return { mode: current, reason: 'foreign-owner' }
-  if (belongsToVolume(rule, entry)) return { mode: current, reason: 'volume' }
+  if (belongsToVolume(rule, entry)) {
+    return { mode: rule.kind === 'home' || leftBy(rule) ? current : current & ~0o007, reason: 'volume' }
+  }
   const mode = decideMode(rule, current)
   const handOver = rule.caller === 0 && entry.uid === 0 && !rule.policy.managed
   const left = mode === current && mode & GROUP_AND_OTHER ? leftBy(rule) : undefined

@@ -8,7 +8,7 @@ import { whyUnchanged } from '../core/refusals.js'
 import { type PathLike, type Request, request } from '../core/request.js'
 import { Pace, runAsync, type Task } from '../core/task.js'
 import { checkOptions, codeOf, limit } from '../errors.js'
-import { fs, isWindows } from '../node.js'
+import { isWindows } from '../node.js'
 import { differs, isVolume } from '../policy/decide.js'
 import { describeHost } from '../policy/host.js'
 import { GROUP_AND_OTHER, type Kind, type Rule } from '../policy/mode.js'
@@ -18,7 +18,7 @@ import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE, type Reach 
 import { describe, type Finding, type Issue, openBits, problemOf, RANKS, rank } from './findings.js'
 import { mountTest } from './mounts.js'
 import { repair } from './repair.js'
-import { pathInside, type Selection, select, selectNames } from './select.js'
+import { type Selection, select, selectShared } from './select.js'
 import { type Entry, hasVanished, pathOf, walk, withRoot } from './walk.js'
 
 /** How far a walk has come. */
@@ -78,6 +78,7 @@ interface Level {
 }
 
 const MOUNT = 'a mount point, which is not entered'
+const LINKED = 'this is the target of a link'
 const VANISHED = 'vanished'
 
 const TOP: Level = { reach: OUTSIDE, guarded: false }
@@ -94,21 +95,10 @@ function collector(max: number) {
   }
 }
 
-/** The shared names and, where one is a link to elsewhere in the tree, its target. */
-function withTargets(req: Request, root: string, shared: readonly string[] = []): string[] {
-  return shared.flatMap((relative) => {
-    try {
-      return [relative, pathInside(root, fs.realpathSync(pathOf(req.path, { relative }))) || relative]
-    } catch {
-      return [relative]
-    }
-  })
-}
-
 function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions, job: Job): Task<Report> {
   const { policy, caller } = req
   const excluded = select(req.path, 'exclude', options.exclude)
-  const shared = selectNames(withTargets(req, place.real, job.shared))
+  const shared = selectShared(req.path, job.shared ?? [])
   const issues = collector(limit('maxFindings', options.maxFindings, 1000))
   if (job.repair) refuseProtected(req, place.real, stat)
 
@@ -135,7 +125,7 @@ function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions
   }
 
   function found(entry: Entry, rule: Rule, code: Issue['code'], exposure: Exposure, note?: string): void {
-    const untouchable = note === MOUNT || isProtected(entry)
+    const untouchable = note === MOUNT || note === LINKED || isProtected(entry)
     const issue = { path: pathOf(req.path, entry), code, exposure, rule, stat: entry.stat, note, untouchable }
     report.total++
     report.ok &&= exposure === 'shielded' && !options.strict
@@ -181,9 +171,12 @@ function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions
   }
 
   function visitLink(entry: Entry): undefined {
-    const stat = job.secretTarget?.(entry.relative, job.repair)
+    const before = job.secretTarget?.(entry.relative, false)
+    if (!before?.isFile() && !before?.isDirectory()) return
+    const stat = job.secretTarget?.(entry.relative, job.repair) ?? before
+    if (differs(before, stat)) report.changed++
     // The tree does not shield what a link leads to.
-    if (stat) judge({ ...entry, stat }, ruleFor({ ...entry, stat }), OUTSIDE, 'this is the target of a link')
+    judge({ ...entry, stat }, ruleFor({ ...entry, stat }), OUTSIDE, LINKED)
   }
 
   function visit(entry: Entry): undefined {
@@ -205,11 +198,11 @@ function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions
 
   function unreadable(entry: Entry, error: unknown): void {
     // With nothing seen at all, a report would only pretend.
-    if (report.scanned === 1) throw error
+    if (report.scanned === 1 && codeOf(error) === 'EACCES') throw error
     found(entry, ruleFor(entry), 'unreadable', exposureInside((levels[entry.depth] ?? TOP).reach, entry), codeOf(error))
   }
 
-  const exclude = (relative: string) => shared.has(relative) || excluded.has(relative)
+  const exclude = (relative: string) => (shared.has(relative) && !job.isSecret?.(relative)) || excluded.has(relative)
   yield* walk(req, place, stat, { visit, unreadable, exclude, onRest: progress, signal: options.signal })
   progress()
   const pace = new Pace()

@@ -1,8 +1,9 @@
 // Names inside a directory, as callers write them and as walks see them.
 
 import { invalidPath, pathText } from '../core/request.js'
+import { trace } from '../core/trace.js'
 import { invalidArgument } from '../errors.js'
-import { isWindows, paths } from '../node.js'
+import { callerUid, isWindows, paths } from '../node.js'
 import { quote } from '../text.js'
 
 /** Paths inside a directory, each with everything below it, or a test of such a path (`'logs/app.log'`). */
@@ -15,6 +16,8 @@ export const fold = (path: string): string => (isWindows || process.platform ===
 
 export const isWithin = (path: string, base: string): boolean =>
   path.startsWith(base) && (path.length === base.length || path[base.length] === '/')
+
+export const joinNames = (a: string, b: string): string => (a && b ? `${a}/${b}` : a || b)
 
 /** The way from one absolute path to another, with forward slashes. */
 export const slashed = (from: string, to: string): string => paths.relative(from, to).replaceAll(paths.sep, '/')
@@ -67,11 +70,25 @@ export function select(dir: string, option: string, selection: Selection | undef
   return { ...selectNames([]), has }
 }
 
-export function selectNames(tidyNames: readonly string[]): Selected {
+function selectNames(tidyNames: readonly string[]): Selected {
   const folded = tidyNames.map(fold)
   const set = new Set(folded)
   const names = (relative: string) => set.size > 0 && set.has(fold(relative))
   return { names, has: names, leadsTo: (relative) => folded.some((name) => name.startsWith(`${fold(relative)}/`)) }
+}
+
+/** The names that are shared on purpose and, where one is a link to elsewhere in `dir`, its target. */
+export function selectShared(dir: string, tidyNames: readonly string[]): Selected {
+  const real = (name: string) => trace(paths.join(dir, name), callerUid()).real
+  const targets = tidyNames.flatMap((name) => {
+    try {
+      return pathInside(real(''), real(name)) || []
+    } catch {
+      // A link that we may not follow shares nothing.
+      return []
+    }
+  })
+  return selectNames([...tidyNames, ...targets])
 }
 
 /** Whether `path` is `secret`, lies in it, or is a copy or a SQLite sidecar of it. */

@@ -12,6 +12,7 @@ import { hasCode, systemError } from '../errors.js'
 import { fs, paths } from '../node.js'
 import { native } from '../text.js'
 import { list } from './list.js'
+import { joinNames } from './select.js'
 
 export interface Entry {
   readonly name: string
@@ -94,27 +95,33 @@ function isStill({ at, stat }: Entry): boolean {
   }
 }
 
-/** One step through the top directory. It yields no entry for a name that is excluded or has vanished. */
+function refill(stack: Stack, frame: Frame, visitor: Visitor): void {
+  try {
+    const batch = frame.batches.next().value
+    if (batch) frame.names = batch.reverse()
+    else stack.pop()
+  } catch (error) {
+    stack.pop()
+    if (!hasVanished(error)) visitor.unreadable(frame.entry, error)
+  }
+}
+
+/** One step through the top directory. It gives no entry for a name that is excluded or has vanished. */
 function advance(stack: Stack, frame: Frame, visitor: Visitor, caller: number): Entry | undefined {
   const { entry: parent } = frame
   const name = frame.names.pop()
-  const relative = parent.depth === 0 ? name : `${parent.relative}/${name}`
-  if (name !== undefined && visitor.exclude?.(relative as string)) return undefined
+  if (name === undefined) return void refill(stack, frame, visitor)
+  const relative = joinNames(parent.relative, name)
+  if (visitor.exclude?.(relative)) return undefined
   try {
-    if (name === undefined) {
-      const batch = frame.batches.next().value
-      if (batch) frame.names = batch.reverse()
-      else stack.pop()
-      return undefined
-    }
     const at = frame.at + paths.sep + name
     const stat = lstat(at)
     if (!stat) return undefined
     const steady = (parent.steady || frame.pin !== undefined) && holdsStill(caller, stat, parent.stat)
-    return { name, relative: relative as string, depth: parent.depth + 1, at, steady, stat, enter: stat.isDirectory() }
+    return { name, relative, depth: parent.depth + 1, at, steady, stat, enter: stat.isDirectory() }
   } catch (error) {
-    // EACCES means that the directory can be listed but not searched, which holds for every name in it.
-    if (name === undefined || hasCode(error, 'EACCES')) stack.pop()
+    // The directory can be listed but not searched, which holds for every name in it.
+    if (hasCode(error, 'EACCES')) stack.pop()
     if (!hasVanished(error)) visitor.unreadable(parent, error)
     return undefined
   }

@@ -247,6 +247,8 @@ describe('the archive', () => {
     link('h/z/auth.json', file('h/a/work.json'))
     link('h/config', file('project/.env'))
     link('h/data', dir('disk'))
+    link('h/keys/up', '..')
+    link('disk/.env', file('disk/prod.txt'))
     for (const name of ['h/.token.swp', 'h/token', 'disk/sessions/1']) file(name)
     const home = await openHome({
       app: 'acme',
@@ -259,6 +261,7 @@ describe('the archive', () => {
       Object.keys(members((await home.exportArchive(options)).path)).filter((name) => !name.endsWith('/'))
     expect(await files()).toEqual(['acme/data/sessions/1'])
     expect(await files({ include: (name) => /token|keys/.test(name) })).toEqual(['acme/data/sessions/1'])
+    expect(await files({ exclude: ['z'] })).toEqual(['acme/data/sessions/1'])
     expect(await files({ include: ['token'] })).toContain('acme/token')
     for (const option of ['include', 'exclude']) {
       expect(await failure(() => files({ [option]: async () => false }))).toMatchObject({
@@ -271,15 +274,15 @@ describe('the archive', () => {
     dir('h', 0o700, 1000)
     link('h/public', dir('www', 0o755, 33))
     link('h/data', dir('system'))
-    const closed = [file('system/key', 0o600), file('h/bobs', 0o600, { uid: 1001 })]
+    const closed = [file('system/key', 0o600), file('h/roots', 0o600)]
     const home = await openHome({ app: 'acme', dir: at('h'), shared: ['public', 'data'] })
-    for (const [i, exclude] of [['bobs'], ['data/key']].entries()) {
+    for (const [i, exclude] of [['roots'], ['data/key']].entries()) {
       expect(await failure(() => home.exportArchive({ exclude }))).toMatchObject({
         code: 'ERR_FOREIGN_OWNER',
         path: closed[i],
       })
     }
-    expect(reasons(await home.exportArchive({ exclude: ['bobs', 'data/key'] }))).toMatchObject({
+    expect(reasons(await home.exportArchive({ exclude: ['roots', 'data/key'] }))).toMatchObject({
       public: 'outside-link',
     })
   })

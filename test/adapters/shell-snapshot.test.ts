@@ -112,7 +112,7 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
 
   test('a read-only variable, or a value that looks like a dump, costs no other variable', async () => {
     const { run, wrap } = await started({ omit: ['TOKEN'] }, { A: 'a', M: 'saved', Z: 'z' })
-    const env = { TOKEN: 't', TEXT: 'x\nexport TOKEN=1\nexport LATER=1' }
+    const env = { ZSH_VERSION: '5.9', TOKEN: 't', TEXT: 'x\nexport TOKEN=1\nexport LATER=1' }
     expect(await sh(`readonly M=fixed; ${wrap('echo "$A $M $Z"')}`, { env })).toEqual(quiet('a fixed z\n'))
     expect(await run('echo "$A $Z $TOKEN $LATER"', { env: { ...env, LATER: 'l' } })).toEqual(quiet('a z t l\n'))
   })

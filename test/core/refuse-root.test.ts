@@ -44,7 +44,7 @@ test('no call changes the mode or owner of a system path, under any policy', asy
         if (!policy.skipChmod && !(policy.owner && fs.lstatSync(dir).isSymbolicLink())) codes.strict.push(code)
       }
       codes.strict.push((await attempt(() => pfs.writePrivateFile('/etc/passwd', 'x', secret))).code)
-      codes.strict.push((await attempt(() => pfs.createPrivateDir('/opt/acme', secret))).code)
+      codes.strict.push((await attempt(() => pfs.createPrivateDir('/media/acme', secret))).code)
       if (!policy.skipChmod)
         codes.strict.push((await attempt(() => pfs.openPrivateFile('/etc/passwd', 'w', secret))).code)
     }

@@ -288,8 +288,9 @@ test('an account with no passwd entry and no HOME starts up where it is told to'
 })
 
 test("root leaves what it put on a volume for the service, and proposes nothing that would take the service's files", async () => {
-  for (const name of ['h', 'h/logs']) dir(name, 0o2775, 0, 1000)
-  file('h/config.json', 0o664, { uid: 0, gid: 1000 })
+  dir('h', 0o2775, 0, 1000)
+  dir('h/logs', 0o2770, 0, 1000)
+  file('h/config.json', 0o660, { uid: 0, gid: 1000 })
   file('h/own', 0o600, ALICE)
   const before = listing(at('h'))
   const { findings } = await (await open()).reconcile()
@@ -371,3 +372,29 @@ needs('bindfs')(
     expect([textOf(at('source')), modeOf(at('source')), namesIn(at('d'))]).toEqual([at('d/f'), 0o644, ['f']])
   },
 )
+
+needs('mounts')('a conversion works on a 0777 volume in a container with a read-only temp directory', async () => {
+  dir('h', 0o777)
+  const space = { ...ALICE, ...(await mounts(READ_ONLY, process.env.TMPDIR)) }
+  const convert = async (home, { fs }) => {
+    const cache = await home.mediaCache('c')
+    await cache.produce((output) => fs.writeFileSync(output, 'x'))
+    return fs.readdirSync(cache.dir).length
+  }
+  expect(await inHome(space, convert, { container: true })).toEqual({ value: 1 })
+})
+
+test('a write past the file size limit keeps its code and the old contents', async () => {
+  const codes = await runAs(
+    { prefix: ['prlimit', '--fsize=4096'] },
+    async ({ pfs, attempt }, path) => {
+      process.on('SIGXFSZ', () => {})
+      return [
+        (await attempt(() => pfs.writePrivateFile(path, 'x'.repeat(9000)))).code,
+        (await attempt(() => pfs.writeSharedFile(path, 'x'.repeat(9000)))).code,
+      ]
+    },
+    file('d/f'),
+  )
+  expect([...codes, textOf(at('d/f')), ...namesIn(at('d'))]).toEqual(['EFBIG', 'EFBIG', 'old', 'f'])
+})

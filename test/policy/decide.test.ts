@@ -190,7 +190,11 @@ test('on a volume, what root put there for the group is left, unless it is a sec
     decide.belongsToVolume({ ...rule('file', options), onVolume }, facts)
   const given = entry(0o660, 0, 50)
   expect([left({}, given), left({}, given, false), left({ secret }, given)]).toEqual([true, false, false])
-  expect([entry(0o660, 0), entry(0o660, 1000), entry(0o604, 0, 50)].map((facts) => left({}, facts))).toEqual([
+  expect(left({}, entry(0o660, 0))).toBe(true)
+  const planned = (options) =>
+    decide.decideExisting({ ...rule('file', options), onVolume: true }, entry(0o666, 0, 50)).mode
+  expect([planned({}), planned({ skipChmod })]).toEqual([0o660, 0o666])
+  expect([entry(0o640, 0), entry(0o660, 1000), entry(0o604, 0, 50)].map((facts) => left({}, facts))).toEqual([
     false,
     false,
     false,

@@ -40,7 +40,7 @@ export interface ExportOptions {
   output?: PathLike
   /** Leaves out more. */
   exclude?: Selection
-  /** Takes these although they would be left out. Credentials and secrets have to be listed by their own names. */
+  /** Takes these although they would be left out. Credentials below an included directory stay out, and a home's secret has to be listed. */
   include?: Selection
   /** Copies the live database `source` into the empty file `target`, as with `VACUUM INTO`. */
   backupSqlite?: (source: string, target: string) => unknown
@@ -114,7 +114,7 @@ function* pack(source: Request, place: Place, stat: Stats, options: ExportOption
       onProgress: () => onProgress && Date.now() - reported >= PROGRESS_MS && report(),
     }
     const selector = new Selector(job)
-    yield* selector.findAliases(place, stat)
+    yield* selector.findAliases()
     yield* new Packer(job, selector, tar).tree(place, stat, '')
     yield* tar.end()
     report()

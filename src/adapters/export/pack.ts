@@ -1,7 +1,7 @@
 // Walks the source and puts each entry in the archive, or records why not.
 
 import type { Stats } from 'node:fs'
-import { admit, isHardLinked, READ, SEARCH } from '../../core/admit.js'
+import { admit, READ, SEARCH } from '../../core/admit.js'
 import { SAFE_FLAGS } from '../../core/io.js'
 import { locate, type Place } from '../../core/locate.js'
 import { release } from '../../core/pin.js'
@@ -11,7 +11,7 @@ import { asItIs, hasCode, PrivateFsError, relabel } from '../../errors.js'
 import { fs, paths } from '../../node.js'
 import { actsForOwner, ownerCould } from '../../policy/decide.js'
 import { native, quote } from '../../text.js'
-import { pathInside, slashed } from '../../tree/select.js'
+import { joinNames, pathInside, slashed } from '../../tree/select.js'
 import { type Entry, pathOf, walk } from '../../tree/walk.js'
 import { isDatabase, type Member, type SkipReason } from './rules.js'
 import type { Choices, Selector } from './selector.js'
@@ -67,7 +67,7 @@ export class Packer {
   }
 
   *#visit(entry: Entry, top: Top): Task<void> {
-    const path = [top.path, entry.relative].filter(Boolean).join('/')
+    const path = joinNames(top.path, entry.relative)
     const member = { ...entry, path, real: pathOf(top.real, entry) }
     try {
       const reason = this.#selector.leftOut(member)
@@ -89,22 +89,22 @@ export class Packer {
     return path ? `${this.#job.name}/${path}` : this.#job.name
   }
 
-  /** The archive goes to the account that root acts for, so it holds only what is, or a repair would make, its own to read. */
-  #admit({ real }: Member, stat: Stats, top: Top): void {
+  /** The archive goes to the account that root acts for, so it holds only what that account could read. */
+  #admit({ path, real }: Member, stat: Stats): void {
     const { source } = this.#job
-    if (!actsForOwner(source) || (stat.uid === 0 && top.path === '' && !isHardLinked(stat))) return
+    if (!actsForOwner(source) || path === '') return
     if (ownerCould(source, stat, READ) && (!stat.isDirectory() || ownerCould(source, stat, SEARCH))) return
-    const message = `${quote(real)} is closed to uid ${source.policy.owner?.uid}, whose export this is. Exclude it.`
+    const message = `${quote(real)} is closed to uid ${source.policy.owner?.uid}, whose export this is. Give it to that account, or exclude it.`
     throw new PrivateFsError('ERR_FOREIGN_OWNER', message, real)
   }
 
   *#add(member: Member, top: Top): Task<void> {
     const { stat } = member
     if (stat.isSymbolicLink())
-      return yield* this.#selector.follows(member) ? this.#follow(member) : this.#addLink(member, top)
+      return yield* this.#selector.follows(member.path) ? this.#follow(member) : this.#addLink(member, top)
     if (!stat.isFile() && !stat.isDirectory()) return this.#skip(member, 'special-file')
-    this.#admit(member, stat, top)
-    yield* stat.isFile() ? this.#addFile(member, top) : this.#tar.directory(this.#nameOf(member), stat)
+    this.#admit(member, stat)
+    yield* stat.isFile() ? this.#addFile(member) : this.#tar.directory(this.#nameOf(member), stat)
   }
 
   /** Reading a database as a file would tear it, and closing it would drop this process's locks. */
@@ -117,7 +117,7 @@ export class Packer {
     }
   }
 
-  *#addFile(member: Member, top: Top): Task<void> {
+  *#addFile(member: Member): Task<void> {
     const job = this.#job
     const database = isDatabase(member)
     const fd = database
@@ -127,7 +127,7 @@ export class Packer {
     try {
       const stat = fs.fstatSync(fd)
       if (!stat.isFile()) return this.#skip(member, 'special-file')
-      if (!database) this.#admit(member, stat, top)
+      if (!database) this.#admit(member, stat)
       const whole = yield* this.#tar.file(this.#nameOf(member), stat, fd, () => {
         job.signal?.throwIfAborted()
         job.onProgress()

@@ -1,13 +1,13 @@
 // Decides what stays out of one export.
 
 import type { Stats } from 'node:fs'
-import type { Place } from '../../core/locate.js'
+import { isHardLinked } from '../../core/admit.js'
 import { isStagedName } from '../../core/names.js'
 import type { Request } from '../../core/request.js'
 import type { Task } from '../../core/task.js'
-import { trace } from '../../core/trace.js'
+import { type Traced, trace } from '../../core/trace.js'
 import { paths } from '../../node.js'
-import { belongsTo, fold, isWithin, type Selected } from '../../tree/select.js'
+import { belongsTo, fold, isWithin, joinNames, pathInside, type Selected } from '../../tree/select.js'
 import { type Entry, pathOf, walk, withRoot } from '../../tree/walk.js'
 import {
   isCredential,
@@ -54,43 +54,53 @@ export class Selector {
   }
 
   /** A first pass, since the other name of a credential may well come before the one that gives it away. */
-  *findAliases(place: Place, stat: Stats): Task<void> {
-    const { source, layout, exclude, include } = this.#job
+  *findAliases(): Task<void> {
+    const { source, layout, include } = this.#job
     for (const relative of layout.secrets.filter((secret) => !include.names(secret))) {
-      const req = { ...source, path: pathOf(source.path, { relative }) }
-      if (!this.#note(req.path, 'secret')?.isDirectory()) continue
-      yield* withRoot(req, (top, topStat) => this.#search(top, topStat, () => 'secret'))
+      const path = pathOf(source.path, { relative })
+      if (this.#note(path, 'secret')?.isDirectory()) yield* this.#search(path, relative, 'secret')
     }
-    yield* this.#search(place, stat, (entry) => {
-      const { name, relative } = entry
-      entry.enter &&= relative !== layout.cache && !exclude.names(relative)
-      return !entry.enter && isCredential(name) && !include.names(relative) ? 'credential' : undefined
-    })
+    yield* this.#search(source.path, '')
   }
 
-  #search(place: Place, stat: Stats, judge: (entry: Entry) => Sensitive | undefined): Task<void> {
-    return walk(this.#job.source, place, stat, {
-      visit: (entry): undefined => {
-        const why = judge(entry)
-        const aliased = entry.stat.isSymbolicLink() || (entry.stat.isFile() && entry.stat.nlink > 1)
-        if (why && aliased) this.#note(pathOf(place.real, entry), why)
-      },
-      // The second pass reports it, if it matters.
-      unreadable() {},
-      signal: this.#job.signal,
-    })
+  /** Notes the aliases of the credentials in a directory or, given `all`, of everything in it. */
+  #search(dir: string, prefix: string, all?: Sensitive): Task<void> {
+    const { source, include, signal } = this.#job
+    const visit = (entry: Entry): Task<void> | undefined => {
+      const { name, stat } = entry
+      if (!stat.isSymbolicLink() && !isHardLinked(stat)) return undefined
+      const [path, relative] = [pathOf(dir, entry), joinNames(prefix, entry.relative)]
+      const why = all ?? (isCredential(name) && !include.names(relative) ? 'credential' : undefined)
+      if (why) this.#note(path, why)
+      return !why && this.follows(relative) && this.#target(path)?.stat?.isDirectory()
+        ? this.#search(path, relative)
+        : undefined
+    }
+    // The second pass reports what can't be read, if it matters.
+    const req = { ...source, path: dir }
+    return withRoot(req, (place, stat) => walk(req, place, stat, { visit, unreadable() {}, signal }))
   }
 
-  #note(path: string, why: Sensitive): Stats | undefined {
+  #target(path: string): Traced | undefined {
     try {
-      const { real, stat } = trace(path, this.#job.source.caller)
-      if (!this.#targets.has(fold(real))) this.#targets.set(fold(real), why)
-      if (stat?.isFile() && !this.#inodes.has(identity(stat))) this.#inodes.set(identity(stat), why)
-      return stat
+      return trace(path, this.#job.source.caller)
     } catch {
       // The app could not have stored anything behind a link that we may not follow.
       return undefined
     }
+  }
+
+  #note(path: string, why: Sensitive): Stats | undefined {
+    const { real, stat } = this.#target(path) ?? {}
+    // A link to the source, or above it, does not make everything a secret.
+    if (
+      !real ||
+      (stat?.isDirectory() && pathInside(real, this.#target(this.#job.source.path)?.real ?? '') !== undefined)
+    )
+      return undefined
+    if (!this.#targets.has(fold(real))) this.#targets.set(fold(real), why)
+    if (stat?.isFile() && !this.#inodes.has(identity(stat))) this.#inodes.set(identity(stat), why)
+    return stat
   }
 
   #sensitive({ name, path, real, stat }: Member): Sensitive | undefined {
@@ -134,7 +144,7 @@ export class Selector {
     return undefined
   }
 
-  follows({ path }: Member): boolean {
+  follows(path: string): boolean {
     return [...this.#job.layout.declared].some((name) => isWithin(name, fold(path)))
   }
 }
