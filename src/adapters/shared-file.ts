@@ -8,7 +8,6 @@ import { finishing, replace, type Staged } from '../core/publish.js'
 import { inOrder, inSlot } from '../core/queue.js'
 import { cannotKeepMode, keepsChanging } from '../core/refusals.js'
 import { FROM_NODE, type PathLike, type Request, request } from '../core/request.js'
-import type { Outcome } from '../core/settle.js'
 import { awaiting, runAsync, type Task } from '../core/task.js'
 import { succession } from '../core/write.js'
 import { checkOptions } from '../errors.js'
@@ -29,7 +28,7 @@ export interface SharedWriteOptions {
 const SHARED = { policy: asManaged(DEFAULT_POLICY), followSymlinks: true }
 
 /** write-file-atomic ignores a short write. Writing the rest either completes the file or gives the real error. */
-function* finish(req: Request, staged: Staged, bytes: Uint8Array, succeed?: (fd: number) => Outcome): Task<void> {
+function* finish(req: Request, staged: Staged, bytes: Uint8Array, succeed?: ReturnType<typeof succession>): Task<void> {
   const { O_APPEND, O_RDONLY, O_WRONLY } = fs.constants
   const short = fs.lstatSync(staged.place.at).size < bytes.length
   const fd = fs.openSync(staged.place.at, (short ? O_WRONLY | O_APPEND : O_RDONLY) | SAFE_FLAGS)
@@ -38,7 +37,7 @@ function* finish(req: Request, staged: Staged, bytes: Uint8Array, succeed?: (fd:
     admitCreated(req, staged.place, stat)
     if (stat.nlink > 1) throw keepsChanging(req.path)
     yield* writeAll(fd, bytes.subarray(stat.size))
-    if (succeed?.(fd).reason === 'chmod-failed') throw cannotKeepMode(req.path)
+    if (succeed?.(fd, stat).reason === 'chmod-failed') throw cannotKeepMode(req.path)
   }
   yield* finishing(fd, short && staged.durable, complete())
 }

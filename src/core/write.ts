@@ -3,7 +3,7 @@
 import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
 import { fs, isWindows, paths } from '../node.js'
-import { changes, decideReplacement, differs } from '../policy/decide.js'
+import { changes, decideReplacement, differs, permissions } from '../policy/decide.js'
 import { admit, refuseProtected } from './admit.js'
 import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
 import { locateWithParents } from './directory.js'
@@ -36,12 +36,12 @@ export interface Publishing extends Pick<WriteOptions, 'fsync' | 'overwrite' | '
 }
 
 /** Checks that `old` may be replaced, and returns the step that makes a staged file its successor. */
-export function succession(req: Request, place: Place, old: Stats): (fd: number) => Outcome {
+export function succession(req: Request, place: Place, old: Stats): (fd: number, staged: Stats) => Outcome {
   admit(req, place, old, 'replace')
   const plan = decideReplacement(req, old, () => statDir(place))
   if (!isWindows && changes(old, plan)) refuseProtected(req, place.real, old)
-  return (fd) => {
-    const changed = inherit(req.path, fd, fs.fstatSync(fd), plan)
+  return (fd, staged) => {
+    const changed = inherit(req.path, fd, staged, plan)
     if (!isWindows && differs(old, changed.stat)) refuseProtected(req, place.real, old)
     return conclude(req, old, plan, changed)
   }
@@ -72,7 +72,7 @@ function* writeAt(req: Request, place: Place, content: Content, options: Publish
   const staged: Staged = { place: staging, durable, disposable: true }
   let outcome = opened.outcome as Outcome
   function* fill(fd: number): Task<void> {
-    if (succeed) outcome = succeed(fd)
+    if (succeed) outcome = succeed(fd, outcome.mode === permissions(opened.stat) ? opened.stat : fs.fstatSync(fd))
     yield* content.fill(fd)
   }
   try {

@@ -15,6 +15,8 @@ process.env.HOME = process.env.TMPDIR = root
 const firstRates = {}
 
 async function row(name, size, run) {
+  // Writing back the input would otherwise be timed too.
+  execFileSync('sync')
   const open = () => fs.readdirSync('/dev/fd').length
   const [before, start] = [open(), performance.now()]
   let most = before

@@ -7,8 +7,8 @@ const MEMBER_BYTES = 512 * 1024
 /** A gzip file may be several members in a row, so blocks are compressed side by side and written in order. */
 export class GzipWriter {
   readonly #fd: number
-  /** One more than there are cores keeps them busy; the thread pool has four threads. */
-  readonly #width = Math.min(os().availableParallelism() + 1, 3)
+  /** Blocks that may wait while the next is filled. With that one, they leave a pool thread for the rest of the app. */
+  readonly #width = Math.min(os().availableParallelism(), 2)
   readonly #pending: Promise<Buffer>[] = []
   #block = Buffer.allocUnsafe(MEMBER_BYTES)
   #length = 0
