@@ -12,7 +12,7 @@ process.env.npm_config_cache ??= path.join(os.homedir(), '.npm')
 process.env.npm_config_userconfig ??= path.join(os.homedir(), '.npmrc')
 
 // Every test gets its own HOME, TMPDIR and work directory, all open to other accounts so that they hide no leak.
-beforeEach(() => {
+beforeEach(({ onTestFinished }) => {
   process.umask(0o022)
   const scratch = fs.realpathSync.native(fs.mkdtempSync(path.join(base, 'pfs-')))
   fs.chmodSync(scratch, 0o755)
@@ -25,9 +25,10 @@ beforeEach(() => {
     TEMP: tmp,
     PFS_WORK: path.join(scratch, 'work'),
   })
-  return () => {
+  // Registered first, this runs last, after the test's own processes have been stopped.
+  onTestFinished(() => {
     if (process.platform === 'win32') return fs.rmSync(scratch, { recursive: true, force: true, maxRetries: 5 })
     spawnSync('chmod', ['-R', 'u+rwX', scratch])
     spawnSync('rm', ['-rf', scratch])
-  }
+  })
 })
