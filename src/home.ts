@@ -70,9 +70,7 @@ function bind(home: Request, names: Names, findings: Finding[]): Home {
     isInMemory(name) ? name : prepareSqliteSync(toWrite(name), bound(name, options))
 
   const tree: Omit<Job, 'repair'> = {
-    home: true,
-    shared: names.shared,
-    isSecret: (name) => names.isSecret(name),
+    ...names.forWalks,
     secretTarget: (name, repair) =>
       names.secrets.includes(name) ? secretTarget({ ...home, caller: callerUid() }, name, repair) : undefined,
   }

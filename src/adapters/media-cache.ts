@@ -11,7 +11,7 @@ import { writeAsync } from '../core/write.js'
 import { hasCode, limit, PrivateFsError } from '../errors.js'
 import { fs } from '../node.js'
 import { quote } from '../text.js'
-import { pathOf, walk, withRoot } from '../tree/walk.js'
+import { pathOf, walkFrom } from '../tree/walk.js'
 import { prepareDirectory, within } from './directory.js'
 import { extension } from './extension.js'
 import { removeStaged, withScratch } from './scratch.js'
@@ -88,22 +88,20 @@ interface Stored {
   readonly mtimeMs: number
 }
 
-function* inventory(req: Request, entries: Stored[], leftovers: string[]): Task<void> {
-  yield* withRoot(req, (place, root) =>
-    walk(req, place, root, {
-      visit(entry): undefined {
-        const { name, stat, depth } = entry
-        if (depth === 0) return
-        entry.enter = false
-        const path = pathOf(req.path, entry)
-        if (stat.isFile() && OWN_NAME.test(name)) entries.push({ path, size: stat.size, mtimeMs: stat.mtimeMs })
-        else if (isStale(name, stat.mtimeMs)) leftovers.push(path)
-      },
-      unreadable(_, error) {
-        throw error
-      },
-    }),
-  )
+function inventory(req: Request, entries: Stored[], leftovers: string[]): Task<void> {
+  return walkFrom(req, {
+    visit(entry): undefined {
+      const { name, stat, depth } = entry
+      if (depth === 0) return
+      entry.enter = false
+      const path = pathOf(req.path, entry)
+      if (stat.isFile() && OWN_NAME.test(name)) entries.push({ path, size: stat.size, mtimeMs: stat.mtimeMs })
+      else if (isStale(name, stat.mtimeMs)) leftovers.push(path)
+    },
+    unreadable(_, error) {
+      throw error
+    },
+  })
 }
 
 const PRUNE_BATCH = 64

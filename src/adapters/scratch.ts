@@ -6,7 +6,7 @@ import { canPin, pinEntry, pinnedPath, release } from '../core/pin.js'
 import type { Request } from '../core/request.js'
 import { fs, os, paths } from '../node.js'
 import { actsForOwner } from '../policy/decide.js'
-import { hasCarveOut } from '../policy/policy.js'
+import { hasCarveOut, withoutOwner } from '../policy/policy.js'
 
 /** Removes a staged file, or a staged directory of ours. That is held meanwhile, lest a swapped-in link be emptied. */
 export async function removeStaged({ caller }: Request, path: string): Promise<void> {
@@ -39,7 +39,7 @@ function isSafeFor(req: Request, dir: string): boolean {
 export async function withScratch<T>(req: Request, work: (dir: string) => Promise<T>): Promise<T> {
   const beside = paths.dirname(req.path)
   const dir = child(isSafeFor(req, beside) ? beside : os().tmpdir(), stagedName())
-  createPrivateDirSync(dir, { policy: { ...req.policy, owner: undefined }, secret: true })
+  createPrivateDirSync(dir, { policy: withoutOwner(req.policy), secret: true })
   try {
     return await work(dir)
   } finally {

@@ -2,7 +2,7 @@ import { isSnapshotName, randomName, SNAPSHOT } from '../core/names.js'
 import { absolute, type PathLike } from '../core/request.js'
 import { hasCode } from '../errors.js'
 import { fs, os, paths } from '../node.js'
-import { policyOf } from '../policy/policy.js'
+import { policyOf, withoutOwner } from '../policy/policy.js'
 import { prepareDirectory } from './directory.js'
 import { type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './shell-scripts.js'
 
@@ -34,7 +34,7 @@ export async function createShellSnapshot(options: ShellSnapshotOptions = {}): P
   const dir = paths.join(absolute(options.dir ?? os().tmpdir()), `${SNAPSHOT}-${randomName()}`)
   const scripts = shellSnapshotScripts(dir.replaceAll(paths.sep, '/'), options)
   // The caller's shells run what is in there, so it is never handed to another account.
-  prepareDirectory(dir, { policy: { ...policyOf(options), owner: undefined }, secret: true })
+  prepareDirectory(dir, { policy: withoutOwner(policyOf(options)), secret: true })
   const dispose = () => remove(dir)
   return { ...scripts, dispose, [Symbol.asyncDispose]: dispose }
 }

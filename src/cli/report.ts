@@ -5,7 +5,7 @@ import { dirname, relative, sep } from 'node:path'
 import type { Policy } from '../policy/policy.js'
 import { octal, printable, quote } from '../text.js'
 import type { Exposure } from '../tree/exposure.js'
-import { type Issue, problemText, RANKS, rank } from '../tree/findings.js'
+import { EXPOSURES, type Issue, problemText, RANKS, rank } from '../tree/findings.js'
 import { commandsFor, remedyFor } from '../tree/remedy.js'
 import { planFor } from '../tree/repair.js'
 import type { Report } from '../tree/scan.js'
@@ -83,9 +83,10 @@ export class AuditReport {
     const sections = [this.#changed()]
     let exposed = 0
     let repairable = false
-    for (const exposure of ['listable', 'by-name', 'shielded'] as const) {
-      const ranks = this.#issues.filter((groups) => groups.sorted()[0]?.first.exposure === exposure)
-      const groups = ranks.flatMap((each) => each.sorted())
+    const byRank = this.#issues.map((each) => ({ total: each.total, groups: each.sorted() }))
+    for (const exposure of EXPOSURES) {
+      const ranks = byRank.filter((each) => each.groups[0]?.first.exposure === exposure)
+      const groups = ranks.flatMap((each) => each.groups)
       const total = ranks.reduce((sum, each) => sum + each.total, 0)
       if (exposure !== 'shielded') exposed += total
       repairable ||= groups.some(({ first }) => repairedMode(first) !== undefined)

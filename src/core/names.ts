@@ -15,8 +15,8 @@ export const SNAPSHOT = 'private-fs-shell'
 export const isSnapshotName = (name: string): boolean =>
   name.startsWith(SNAPSHOT) && /^(-[\da-f]{32}|\.(vars|cwd|\w{10}))$/.test(name.slice(SNAPSHOT.length))
 
-export const SIDECARS = ['-wal', '-shm', '-journal'] as const
-export const SIDECAR = /-(wal|shm|journal)$/
+export const SIDECARS: readonly string[] = ['-wal', '-shm', '-journal']
+export const SIDECAR = new RegExp(`(${SIDECARS.join('|')})$`)
 
 /** The usual name of a database or of its sidecar. */
 export const isSqliteName = (name: string): boolean => /\.(db|sqlite3?)$/i.test(name.replace(SIDECAR, ''))

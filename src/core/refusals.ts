@@ -2,6 +2,7 @@
 
 import type { Stats } from 'node:fs'
 import { codeOf, PrivateFsError } from '../errors.js'
+import { userOf } from '../policy/decide.js'
 import type { Rule } from '../policy/mode.js'
 import { type Policy, variableName } from '../policy/policy.js'
 import { octal, quote } from '../text.js'
@@ -51,7 +52,7 @@ export const declareOwner = (policy: Policy, uid: number) => declare(policy, `UI
 
 export function foreignOwner(path: string, stat: Stats, { policy, caller }: Rule): PrivateFsError {
   const found = `${quote(path)} belongs to uid ${stat.uid}, not to this process (uid ${caller}).`
-  const chown = `chown ${policy.owner?.uid ?? caller} ${quote(path)}`
+  const chown = `chown ${userOf({ policy, caller })} ${quote(path)}`
   const other =
     policy.managed || policy.container || stat.uid === 0
       ? 'move it away'

@@ -73,13 +73,7 @@ export function cutOffShares(home: Request, names: Names, previousMode: number, 
 export function openEntries(home: Request, names: Names): Finding[] {
   const { policy } = home
   if (isWindows || policy.managed || !(policy.dirMode & SEARCH)) return []
-  const job = {
-    repair: false,
-    home: true,
-    maxDepth: 1,
-    shared: names.shared,
-    isSecret: (name: string) => names.isSecret(name),
-  }
+  const job = { ...names.forWalks, repair: false, maxDepth: 1 }
   try {
     const { findings } = runSync(scan(home, {}, job), home.path)
     return findings.filter(({ code, exposure }) => exposure !== 'shielded' && code !== 'stale-temp')

@@ -67,6 +67,9 @@ export function belongsToVolume(rule: Rule, entry: Facts): boolean {
   return rule.onVolume === true && !rule.secret && entry.uid === 0 && forGroup !== 0
 }
 
+/** The account whose files these should be. */
+export const userOf = ({ policy, caller }: Who): number => policy.owner?.uid ?? caller
+
 /** Whether root works on behalf of an ordinary account. */
 export const actsForOwner = ({ policy, caller }: Who): boolean => caller === 0 && Boolean(policy.owner?.uid)
 

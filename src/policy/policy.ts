@@ -156,6 +156,9 @@ export const DEFAULT_POLICY: Policy = Object.freeze({
 /** The same policy with the managed row, for what is shared whatever else was declared. */
 export const asManaged = (policy: Policy): Policy => ({ ...policy, managed: true, fileMode: 0o666, dirMode: 0o777 })
 
+/** The same policy, for what stays the caller's own even when root acts for an account. */
+export const withoutOwner = (policy: Policy): Policy => ({ ...policy, owner: undefined })
+
 /** The policy that a caller passed, or the default row. */
 export function policyOf({ policy = DEFAULT_POLICY }: { policy?: Policy }): Policy {
   if (typeof policy?.dirMode === 'number') return policy

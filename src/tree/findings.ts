@@ -4,11 +4,11 @@ import type { Stats } from 'node:fs'
 import { isHardLinked } from '../core/admit.js'
 import { isStale } from '../core/names.js'
 import { declareOwner } from '../core/refusals.js'
-import { isForeign, permissions } from '../policy/decide.js'
+import { isForeign, permissions, userOf } from '../policy/decide.js'
 import { excessBits, GROUP, type Rule } from '../policy/mode.js'
 import { octal, quote } from '../text.js'
 import type { Exposure } from './exposure.js'
-import { remedyFor, userOf } from './remedy.js'
+import { remedyFor } from './remedy.js'
 
 /** Something that is not as the policy intends. */
 export interface Finding {
@@ -82,7 +82,8 @@ export function describe(issue: Issue): Finding {
   return { path, mode: permissions(stat), code, exposure, message, ...(remedy && { remedy }) }
 }
 
-const EXPOSURES: readonly Exposure[] = ['listable', 'by-name', 'shielded']
+/** The worst first. */
+export const EXPOSURES: readonly Exposure[] = ['listable', 'by-name', 'shielded']
 
 export const RANKS = 9
 

@@ -2,13 +2,10 @@
 
 import { isHardLinked } from '../core/admit.js'
 import { isSqliteName } from '../core/names.js'
-import { belongsToVolume, permissions } from '../policy/decide.js'
-import { decideMode, GROUP_AND_OTHER, type Rule } from '../policy/mode.js'
+import { belongsToVolume, permissions, userOf } from '../policy/decide.js'
+import { decideMode, GROUP_AND_OTHER } from '../policy/mode.js'
 import { octal, quote } from '../text.js'
 import type { Issue } from './findings.js'
-
-/** The account whose files these should be. */
-export const userOf = ({ policy, caller }: Rule): number => policy.owner?.uid ?? caller
 
 /** chmod's argument: the mode that the entry would get if no carve-out left it. */
 function narrowing({ rule, stat }: Issue): string {

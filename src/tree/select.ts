@@ -1,5 +1,6 @@
 // Names inside a directory, as callers write them and as walks see them.
 
+import { SIDECARS } from '../core/names.js'
 import { invalidPath, pathText } from '../core/request.js'
 import { trace } from '../core/trace.js'
 import { invalidArgument } from '../errors.js'
@@ -92,5 +93,8 @@ export function selectShared(dir: string, tidyNames: readonly string[]): Selecte
 }
 
 /** Whether `path` is `secret`, lies in it, or is a copy or a SQLite sidecar of it. */
-export const belongsTo = (path: string, secret: string): boolean =>
-  path.startsWith(secret) && /^($|[/\\.~]|-(wal|shm|journal)$)/.test(path.slice(secret.length))
+export function belongsTo(path: string, secret: string): boolean {
+  if (!path.startsWith(secret)) return false
+  const rest = path.slice(secret.length)
+  return /^($|[/\\.~])/.test(rest) || SIDECARS.includes(rest)
+}

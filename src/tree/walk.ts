@@ -185,6 +185,9 @@ export function* withRoot<T>(req: Request, work: (place: Place, stat: Stats) => 
   }
 }
 
+export const walkFrom = (req: Request, visitor: Visitor): Task<void> =>
+  withRoot(req, (place, stat) => walk(req, place, stat, visitor))
+
 /** The path of an entry under `root`, for people and for other programs. */
 export const pathOf = (root: string, { relative }: Pick<Entry, 'relative'>): string =>
   relative ? child(root, paths.sep === '/' ? relative : relative.replaceAll('/', paths.sep)) : root

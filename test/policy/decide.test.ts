@@ -130,6 +130,7 @@ test.each([
 test('what root may do for an account', () => {
   const acts = [{ caller: 0, owner }, { caller: 0 }, { caller: 0, owner: { uid: 0 } }, { owner }]
   expect(acts.map((options) => decide.actsForOwner(rule('file', options)))).toEqual([true, false, false, false])
+  expect(acts.map((options) => decide.userOf(rule('file', options)))).toEqual([1000, 0, 0, 1000])
   const could = (facts) => [4, 2].map((bit) => decide.ownerCould(rule('file', { caller: 0, owner }), facts, bit))
   expect([entry(0, 1000), entry(0o640, 0, 50), entry(0o664, 0), entry(0o606, 0, 50)].map(could)).toEqual([
     [true, true],

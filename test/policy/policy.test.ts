@@ -1,7 +1,15 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { isContainer } from '../../src/policy/container.ts'
-import { appName, asManaged, DEFAULT_POLICY, hasCarveOut, policyOf, resolvePolicy } from '../../src/policy/policy.ts'
+import {
+  appName,
+  asManaged,
+  DEFAULT_POLICY,
+  hasCarveOut,
+  policyOf,
+  resolvePolicy,
+  withoutOwner,
+} from '../../src/policy/policy.ts'
 
 const from = (env, options = {}) => resolvePolicy({ app: 'acme', env, ...options })
 const invalid = (...parts) =>
@@ -30,6 +38,10 @@ test('managed wins over a home mode', () => {
 
 test('any policy can take the managed row', () => {
   expect(asManaged(from({ ACME_UID: '5' }))).toEqual(from({ ACME_UID: '5', ACME_MANAGED: '1' }))
+})
+
+test('a policy can drop its owner and nothing else', () => {
+  expect(withoutOwner(from({ ACME_UID: '5', ACME_MANAGED: '1' }))).toEqual(from({ ACME_MANAGED: '1' }))
 })
 
 test('options beat the environment, also to switch a carve-out off', () => {

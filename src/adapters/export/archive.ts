@@ -8,7 +8,7 @@ import { trace } from '../../core/trace.js'
 import { writeAsync } from '../../core/write.js'
 import { checkOptions, PrivateFsError } from '../../errors.js'
 import { fs, paths } from '../../node.js'
-import { appName, type Policy } from '../../policy/policy.js'
+import { appName, type Policy, withoutOwner } from '../../policy/policy.js'
 import { quote } from '../../text.js'
 import { type Selection, select } from '../../tree/select.js'
 import { withRoot } from '../../tree/walk.js'
@@ -67,7 +67,7 @@ function needsBackup(database: string): PrivateFsError {
 
 async function backUp(database: string, output: Request, { backupSqlite }: ExportOptions): Promise<number> {
   if (!backupSqlite) throw needsBackup(database)
-  const policy = { ...output.policy, owner: undefined }
+  const policy = withoutOwner(output.policy)
   return withScratch(output, async (scratch) => {
     const target = child(scratch, 'backup.db')
     release(openPrivateFileSync(target, 'wx', { policy, secret: true }))

@@ -1,7 +1,7 @@
 import { type PathLike, request } from '../../core/request.js'
 import { runAsync } from '../../core/task.js'
 import { relabel } from '../../errors.js'
-import { pathOf, type Visitor, walk, withRoot } from '../../tree/walk.js'
+import { pathOf, type Visitor, walkFrom } from '../../tree/walk.js'
 
 /**
  * Lists the `*.tar.gz` and `*.tgz` names under a directory, outside `.git` and `node_modules`, as sorted relative
@@ -19,9 +19,6 @@ export async function findArchives(dir: PathLike): Promise<string[]> {
       throw relabel(error, pathOf(req.path, entry))
     },
   }
-  await runAsync(
-    withRoot(req, (place, stat) => walk(req, place, stat, visitor)),
-    req.path,
-  )
+  await runAsync(walkFrom(req, visitor), req.path)
   return found.sort()
 }

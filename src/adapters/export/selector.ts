@@ -8,7 +8,7 @@ import type { Task } from '../../core/task.js'
 import { type Traced, trace } from '../../core/trace.js'
 import { paths } from '../../node.js'
 import { belongsTo, fold, isWithin, joinNames, pathInside, type Selected } from '../../tree/select.js'
-import { type Entry, pathOf, walk, withRoot } from '../../tree/walk.js'
+import { type Entry, pathOf, walkFrom } from '../../tree/walk.js'
 import {
   isCredential,
   isSidecar,
@@ -77,8 +77,7 @@ export class Selector {
         : undefined
     }
     // The second pass reports what can't be read, if it matters.
-    const req = { ...source, path: dir }
-    return withRoot(req, (place, stat) => walk(req, place, stat, { visit, unreadable() {}, signal }))
+    return walkFrom({ ...source, path: dir }, { visit, unreadable() {}, signal })
   }
 
   #target(path: string): Traced | undefined {
