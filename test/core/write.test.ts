@@ -5,7 +5,9 @@ import { openHome, openPrivateFile, writePrivateFile, writeSharedFile } from '..
 import { withUmask } from '../../src/testing/index.ts'
 import { ROOT, runAs, tryAs } from '../rigs/child.ts'
 import { at, dir, eventually, failure, file, link, modeOf, namesIn, textOf } from '../rigs/files.ts'
+import { lease } from '../rigs/lease.ts'
 import { needs } from '../rigs/needs.ts'
+import { ROUTES, takeRoute } from '../rigs/routes.ts'
 
 const test = needs()
 
@@ -148,14 +150,17 @@ test('a stream is let go when another argument is refused', async () => {
   }
 })
 
-needs('strace')("an open waits for a file server's lease", async () => {
-  const path = file('f')
-  const prefix = ['strace', '-o', at('log'), '-P', path, '-e', 'inject=openat:error=EAGAIN:when=1..2']
-  expect(await runAs({ prefix }, ({ pfs }, path) => pfs.readPrivateFileSync(path, { encoding: 'utf8' }), path)).toBe(
-    'old',
-  )
-  expect(textOf(at('log')).match(/INJECTED/g)).toHaveLength(2)
-})
+for (const route of ROUTES) {
+  needs('linux', 'perl')(`an open ${route} waits for a file server's lease`, async () => {
+    takeRoute(route)
+    const path = file('f')
+    const server = await lease(path)
+    const reading = runAs(ROOT, ({ pfs }, path) => pfs.readPrivateFileSync(path, { encoding: 'utf8' }), path)
+    await server.asked()
+    server.giveBack()
+    expect(await reading).toBe('old')
+  })
+}
 
 needs('linux')("writeSharedFile stages under a name that can't be predicted, at any umask", async () => {
   const path = file('f')

@@ -6,9 +6,11 @@ import { describe, expect } from 'vitest'
 import { exec, program } from '../rigs/child.ts'
 import { at, dir, file, namesIn, textOf } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
+import { ROUTES, takeRoute } from '../rigs/routes.ts'
 
 const test = needs('strace', 'linux')
 const TRACED = 'trace=%file,%desc,getdents64'
+const MARK = 'the-second-run'
 const NEW = 'n'.repeat(70_000)
 
 const OPERATIONS = {
@@ -28,11 +30,18 @@ const OPERATIONS = {
   },
 }
 
-/** A first run elsewhere loads every module, so that the second shows only the operation's own descriptors. */
+/**
+ * A first run elsewhere loads every module, so that the second shows only the operation's own descriptors. Spare
+ * descriptors give the first run other numbers, so that no path through /proc/self/fd is in both.
+ */
 const twice = (run) => `async ({ pfs, fs, attempt }, root) => {
   const open = () => fs.readdirSync('/proc/self/fd').length
+  await fs.promises.access('/')
+  const spare = Array.from({ length: 16 }, () => fs.openSync('/dev/null'))
   await (${run})(pfs, root + '-warm/d')
+  for (const fd of spare) fs.closeSync(fd)
   const before = open()
+  fs.existsSync('/${MARK}')
   const { code } = await attempt(() => (${run})(pfs, root + '/d'))
   return { code, leaked: open() - before }
 }`
@@ -54,24 +63,31 @@ async function traced(name, operation, ...options) {
 }
 
 /** The operation's calls on its files, each with its ordinal in its thread, as strace counts; and those files. */
-async function survey(operation) {
-  const { log } = await traced('base', operation, '-e', TRACED)
-  const inBase = new RegExp(`(?<=${at('base')}/)[\\w./-]+`, 'g')
-  const names = [...new Set(log.match(inBase))]
-  const only = (root) => names.flatMap((name) => ['-P', at(root, name)])
+async function survey(operation, route) {
+  takeRoute(route)
+  const log = (await traced('base', operation, '-e', TRACED)).log.split(`"/${MARK}"`)[1]
+  const names = [...new Set(log.match(new RegExp(`(?<=${at('base')}/)[\\w./-]+`, 'g')))]
+  const held = [...new Set(log.match(/\/proc\/self\/fd\/\d+[\w./-]*/g))]
+  const only = (root) => [...names.map((name) => at(root, name)), ...held].flatMap((path) => ['-P', path])
   const counts = new Map()
   const calls = (await traced('only', operation, ...only('only'))).log.split('\n').flatMap((line) => {
     const [, thread, call] = /^(\d+) +(\w+)\(/.exec(line) ?? []
     counts.set(thread + call, (counts.get(thread + call) ?? 0) + 1)
     return call ? [{ call, when: counts.get(thread + call), line }] : []
   })
+  const rename = calls.find(({ call }) => call.startsWith('rename'))
+  expect(rename.line.includes('"/proc/self/fd/') ? 'by descriptor' : 'by path').toBe(route)
   return { calls, only }
 }
 
-describe.each(Object.entries(OPERATIONS))('%s', (_, operation) => {
+const SWEEPS = Object.entries(OPERATIONS).flatMap(([name, operation]) =>
+  ROUTES.map((route) => [name, route, operation]),
+)
+
+describe.each(SWEEPS)('%s, %s', (_, route, operation) => {
   for (const fault of ['error=EIO', 'error=ENOSPC', 'error=EPERM', 'signal=KILL']) {
     test(`is wholly old or wholly new after ${fault} at any call`, async () => {
-      const { calls, only } = await survey(operation)
+      const { calls, only } = await survey(operation, route)
       expect(calls.length).toBeGreaterThan(5)
       async function check({ call, when, line }, name) {
         const { stdout, log } = await traced(
@@ -102,14 +118,16 @@ describe.each(Object.entries(OPERATIONS))('%s', (_, operation) => {
   }
 })
 
-test('a write is flushed before its rename, and its directory after', async () => {
-  const calls = (await survey(OPERATIONS['atomic write'])).calls.filter(({ call }) =>
-    /^(write|fsync|rename)/.test(call),
-  )
-  expect(
-    calls.map(({ call, line }) => `${call.slice(0, 6)} ${line.includes('.tmp') ? 'staged' : 'directory'}`),
-  ).toEqual(['write staged', 'fsync staged', 'rename staged', 'fsync directory'])
-})
+for (const route of ROUTES) {
+  test(`a write ${route} is flushed before its rename, and its directory after`, async () => {
+    const { calls } = await survey(OPERATIONS['atomic write'], route)
+    expect(
+      calls
+        .filter(({ call }) => /^(write|fsync|rename)/.test(call))
+        .map(({ call, line }) => `${call.slice(0, 6)} ${line.includes('.tmp') ? 'staged' : 'directory'}`),
+    ).toEqual(['write staged', 'fsync staged', 'rename staged', 'fsync directory'])
+  })
+}
 
 test('a flush that fails is never reported as a success', async () => {
   for (const when of [1, 2]) {

@@ -34,6 +34,7 @@ export const RIGS = [
   'git',
   'setfacl',
   'script',
+  'perl',
 ]
 
 export const has = (rig) => (SPECIAL[rig] ? SPECIAL[rig]() : Boolean(which(rig)))
