@@ -10,9 +10,9 @@ import { isSafeParent } from './core/ancestors.js'
 import { takingOver } from './core/content.js'
 import { createDirectory, createPrivateDirSync } from './core/directory.js'
 import { openPrivateFile, openPrivateFileSync } from './core/open.js'
+import type { Outcome } from './core/outcome.js'
 import { type ReadOptions, readPrivateFile, readPrivateFileSync } from './core/read.js'
 import { invalidPath, type Options, type Request, request, serve } from './core/request.js'
-import type { Outcome } from './core/settle.js'
 import { writePrivateFile, writePrivateFileSync } from './core/write.js'
 import { checkOptions } from './errors.js'
 import { adoptOwner, homeDirectory } from './home/directory.js'
@@ -60,7 +60,7 @@ function bind(home: Request, names: Names, findings: Finding[]): Home {
   }
 
   function createDirSync(name: string, options?: Options): Outcome {
-    const kind = names.leadsToShare(innerName(dir, name)) ? 'passage' : 'dir'
+    const kind = names.leadsToShare(innerName(dir, name)) ? 'parentOfShare' : 'dir'
     return serve(request(toWrite(name), kind, bound(name, options)), createDirectory)
   }
 

@@ -1,15 +1,15 @@
-import { admitCreated } from '../core/admit.js'
+import { checkCreated } from '../core/check.js'
 import { bytesOf, type Data } from '../core/content.js'
 import { discard, SAFE_FLAGS, writeAll } from '../core/io.js'
-import { child, locate, type Place } from '../core/locate.js'
 import { stagedName } from '../core/names.js'
 import { release } from '../core/pin.js'
 import { finishing, replace, type Staged } from '../core/publish.js'
 import { inOrder, inSlot } from '../core/queue.js'
 import { cannotKeepMode, keepsChanging } from '../core/refusals.js'
 import { FROM_NODE, type PathLike, type Request, request } from '../core/request.js'
+import { child, type Place, resolve } from '../core/resolve.js'
 import { awaiting, runAsync, type Task } from '../core/task.js'
-import { succession } from '../core/write.js'
+import { planReplacement } from '../core/write.js'
 import { checkOptions } from '../errors.js'
 import { fs } from '../node.js'
 import { groupMatters } from '../policy/decide.js'
@@ -28,16 +28,21 @@ export interface SharedWriteOptions {
 const SHARED = { policy: asManaged(DEFAULT_POLICY), followSymlinks: true }
 
 /** write-file-atomic ignores a short write. Writing the rest either completes the file or gives the real error. */
-function* finish(req: Request, staged: Staged, bytes: Uint8Array, succeed?: ReturnType<typeof succession>): Task<void> {
+function* finish(
+  req: Request,
+  staged: Staged,
+  bytes: Uint8Array,
+  takeOver?: ReturnType<typeof planReplacement>,
+): Task<void> {
   const { O_APPEND, O_RDONLY, O_WRONLY } = fs.constants
   const short = fs.lstatSync(staged.place.at).size < bytes.length
   const fd = fs.openSync(staged.place.at, (short ? O_WRONLY | O_APPEND : O_RDONLY) | SAFE_FLAGS)
   function* complete(): Task<void> {
     const stat = fs.fstatSync(fd)
-    admitCreated(req, staged.place, stat)
+    checkCreated(req, staged.place, stat)
     if (stat.nlink > 1) throw keepsChanging(req.path)
     yield* writeAll(fd, bytes.subarray(stat.size))
-    if (succeed?.(fd, stat).reason === 'chmod-failed') throw cannotKeepMode(req.path)
+    if (takeOver?.(fd, stat).reason === 'chmod-failed') throw cannotKeepMode(req.path)
   }
   yield* finishing(fd, short && staged.durable, complete())
 }
@@ -45,7 +50,7 @@ function* finish(req: Request, staged: Staged, bytes: Uint8Array, succeed?: Retu
 function* writeAt(req: Request, place: Place, bytes: Uint8Array, durable: boolean): Task<void> {
   const { default: writeFileAtomic } = yield* awaiting(() => import('write-file-atomic'))
   const old = place.stat
-  const succeed = old && succession(req, place, old)
+  const takeOver = old && planReplacement(req, place, old)
   // That package opens `<target>.<predictable>` without O_EXCL, and would truncate whatever a link planted there
   // leads to. So it writes to a random name, which we then rename.
   const at = child(place.dirAt, stagedName())
@@ -59,7 +64,7 @@ function* writeAt(req: Request, place: Place, bytes: Uint8Array, durable: boolea
   }
   try {
     yield* awaiting(() => writeFileAtomic(at, bytes as Buffer, options))
-    yield* finish(req, staged, bytes, succeed)
+    yield* finish(req, staged, bytes, takeOver)
     yield* replace(req, staged, place)
   } finally {
     if (staged.disposable) yield* discard(at)
@@ -67,7 +72,7 @@ function* writeAt(req: Request, place: Place, bytes: Uint8Array, durable: boolea
 }
 
 function* writeShared(req: Request, bytes: Uint8Array, durable: boolean): Task<void> {
-  const place = locate(req, 'change')
+  const place = resolve(req, 'change')
   try {
     yield* writeAt(req, place, bytes, durable)
   } finally {

@@ -1,10 +1,10 @@
 import { refusePlanted } from '../core/ancestors.js'
 import { fixedContent } from '../core/content.js'
 import { isSqliteName, SIDECARS } from '../core/names.js'
-import { reconcile } from '../core/reconcile.js'
+import type { Outcome } from '../core/outcome.js'
+import { reconcilePath } from '../core/reconcile.js'
 import { worldWritable } from '../core/refusals.js'
 import { invalidPath, type Options, type PathLike, type Request, request, serve } from '../core/request.js'
-import type { Outcome } from '../core/settle.js'
 import { runSync } from '../core/task.js'
 import { lstat } from '../core/trace.js'
 import { write } from '../core/write.js'
@@ -21,7 +21,7 @@ function create(req: Request): Outcome {
   try {
     return runSync(write(req, fixedContent(req.path, '', {}), { overwrite: false, fsync: false }), req.path)
   } catch (error) {
-    if (hasCode(error, 'EEXIST')) return reconcile(req, 'write')
+    if (hasCode(error, 'EEXIST')) return reconcilePath(req, 'write')
     throw error
   }
 }
@@ -32,7 +32,7 @@ function prepare(req: Request): string {
   if (!isWindows && !hasCarveOut(req.policy) && (lstat(dir)?.mode ?? 0) & WORLD_WRITE) {
     throw worldWritable(req.path, dir, 'plant its -wal file')
   }
-  const { mode } = stat ? reconcile(req, 'write') : create(req)
+  const { mode } = stat ? reconcilePath(req, 'write') : create(req)
   if (!stat) refusePlanted(req)
   if (!isSqliteName(real)) oddlyNamedDatabases.add(real)
   // SQLite puts the sidecars beside the target of a link.
@@ -45,7 +45,7 @@ function prepare(req: Request): string {
       follow: false,
       linked: real !== req.path && req.follow,
     }
-    if (lstat(sidecar.path)) serve(sidecar, () => reconcile(sidecar, 'write'))
+    if (lstat(sidecar.path)) serve(sidecar, () => reconcilePath(sidecar, 'write'))
   }
   return req.path
 }

@@ -1,5 +1,5 @@
 import type { Stats } from 'node:fs'
-import { isProtected } from '../core/admit.js'
+import { isProtected } from '../core/check.js'
 import { absolute, type Request, request, serve } from '../core/request.js'
 import { lstat, trace } from '../core/trace.js'
 import { hasCode, systemError } from '../errors.js'

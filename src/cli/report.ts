@@ -131,7 +131,7 @@ export class AuditReport {
     const dir = dirname(path)
     const actions = commandsFor(issue).map((command) => ` -exec ${command} {} +`)
     const special = !stat.isFile() && !stat.isDirectory()
-    if (actions.length === 0 || special || rule.kind === 'passage' || this.#delicate.has(dir)) return undefined
+    if (actions.length === 0 || special || rule.kind === 'parentOfShare' || this.#delicate.has(dir)) return undefined
     const spared = this.#run.excluded.flatMap((each) => pathInside(dir, each)?.split('/')[0] || [])
     const tests = [
       ...spared.map((name) => `! -name ${quote(name.replace(/[*?[\\]/g, '\\$&'))}`),

@@ -1,17 +1,17 @@
 import { hasCode } from '../errors.js'
 import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
-import { admitCreation } from './admit.js'
 import { refusePlanted } from './ancestors.js'
-import { locate, type Place } from './locate.js'
+import { checkCreation } from './check.js'
+import type { Outcome } from './outcome.js'
 import { release } from './pin.js'
-import { settleInPlace } from './reconcile.js'
+import { reconcileInPlace } from './reconcile.js'
 import { type Options, type PathLike, type Request, request, serve } from './request.js'
-import type { Outcome } from './settle.js'
+import { type Place, resolve } from './resolve.js'
 
 /** Returns nothing if another process made it first. */
 function make(req: Request, place: Place): Outcome | undefined {
-  admitCreation(req, place)
+  checkCreation(req, place)
   try {
     fs.mkdirSync(place.at, decideMode(req))
   } catch (error) {
@@ -19,7 +19,7 @@ function make(req: Request, place: Place): Outcome | undefined {
     throw error
   }
   try {
-    return settleInPlace(req, place, fs.lstatSync(place.at), 'created')
+    return reconcileInPlace(req, place, fs.lstatSync(place.at), 'created')
   } catch (error) {
     try {
       fs.rmdirSync(place.at)
@@ -31,8 +31,8 @@ function make(req: Request, place: Place): Outcome | undefined {
 }
 
 /** Locates a path, making missing parents one at a time. A parent that exists is never changed. */
-export function locateWithParents(req: Request): Place {
-  return locate(req, (path, linked) => {
+export function resolveWithParents(req: Request): Place {
+  return resolve(req, (path, linked) => {
     const parent: Request = {
       path,
       policy: req.policy,
@@ -42,7 +42,7 @@ export function locateWithParents(req: Request): Place {
       follow: true,
       linked,
     }
-    const place = locateWithParents(parent)
+    const place = resolveWithParents(parent)
     try {
       if (!place.stat) make(parent, place)
     } finally {
@@ -52,10 +52,10 @@ export function locateWithParents(req: Request): Place {
 }
 
 export function createDirectory(req: Request): Outcome {
-  const place = locateWithParents(req)
+  const place = resolveWithParents(req)
   try {
     const created = place.stat ? undefined : make(req, place)
-    return created ?? settleInPlace(req, place, place.stat ?? fs.lstatSync(place.at), 'write')
+    return created ?? reconcileInPlace(req, place, place.stat ?? fs.lstatSync(place.at), 'write')
   } finally {
     release(place.pin)
   }

@@ -3,14 +3,14 @@ import type { FileHandle } from 'node:fs/promises'
 import { hasCode, invalidArgument, systemError } from '../errors.js'
 import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
-import { admit, admitCreation } from './admit.js'
-import { locateWithParents } from './directory.js'
+import { checkCreation, checkEntry } from './check.js'
+import { resolveWithParents } from './directory.js'
 import { discard, SAFE_FLAGS, sleep, truncate } from './io.js'
-import { ATTEMPTS, locate, type Place } from './locate.js'
+import { type Outcome, reconcileEntry } from './outcome.js'
 import { release } from './pin.js'
 import { inSlot } from './queue.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
-import { type Outcome, settle } from './settle.js'
+import { ATTEMPTS, type Place, resolve } from './resolve.js'
 import { awaiting, runAsync, runSync, type Task } from './task.js'
 
 const { O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = fs.constants
@@ -64,8 +64,8 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
   const creates = !place.stat
   if (place.stat && flags & O_EXCL) throw systemError('EEXIST', req.path)
   // Looking first keeps us from opening a device, and explains a file that would only say EACCES.
-  if (place.stat) admit(req, place, place.stat, use)
-  else if (flags & O_CREAT) admitCreation(req, place)
+  if (place.stat) checkEntry(req, place, place.stat, use)
+  else if (flags & O_CREAT) checkCreation(req, place)
   else throw systemError('ENOENT', req.path)
 
   const exact = (flags & ~(O_CREAT | O_TRUNC)) | SAFE_FLAGS | (creates ? O_CREAT | O_EXCL : 0)
@@ -74,10 +74,10 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
     const fd = opener.fd(file)
     const stat = fs.fstatSync(fd)
     if (use === 'read') {
-      admit(req, place, stat, use)
+      checkEntry(req, place, stat, use)
       return { file, stat }
     }
-    const outcome = settle(req, place, stat, creates ? 'created' : use, fd)
+    const outcome = reconcileEntry(req, place, stat, creates ? 'created' : use, fd)
     if (flags & O_TRUNC && !creates) yield* truncate(fd)
     return { file, stat, outcome }
   } catch (error) {
@@ -93,7 +93,7 @@ const LEASE_POLL_MS = 50
 
 export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<Opened<F>> {
   for (let races = 0, polls = 0; ; ) {
-    const place = flags & O_CREAT ? locateWithParents(req) : locate(req, flags & O_RDWR ? 'change' : 'read')
+    const place = flags & O_CREAT ? resolveWithParents(req) : resolve(req, flags & O_RDWR ? 'change' : 'read')
     try {
       return yield* openAt(req, place, flags, opener)
     } catch (error) {

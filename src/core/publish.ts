@@ -4,11 +4,11 @@ import { hasCode, relabel } from '../errors.js'
 import { fs, isWindows, paths } from '../node.js'
 import { quote } from '../text.js'
 import { copy, discard, fsync, rename, sleep } from './io.js'
-import type { Place } from './locate.js'
 import { CREATE_NEW, DESCRIPTOR, OVERWRITE, openAt } from './open.js'
+import type { Outcome } from './outcome.js'
 import { release } from './pin.js'
 import type { Request } from './request.js'
-import type { Outcome } from './settle.js'
+import type { Place } from './resolve.js'
 import type { Task } from './task.js'
 
 /** A complete file beside its target. */
@@ -83,7 +83,7 @@ export function* replace(req: Request, staged: Staged, target: Place): Task<Outc
 }
 
 /** Takes the target's name only if it is free: unlike rename, link fails with EEXIST. */
-export function* claim(req: Request, staged: Staged, target: Place): Task<void> {
+export function* commitNew(req: Request, staged: Staged, target: Place): Task<void> {
   try {
     fs.linkSync(staged.place.at, target.at)
   } catch (error) {

@@ -4,18 +4,18 @@ import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
 import { fs, isWindows, paths } from '../node.js'
 import { changes, decideReplacement, differs, permissions } from '../policy/decide.js'
-import { admit, refuseProtected } from './admit.js'
+import { checkEntry, refuseProtected } from './check.js'
 import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
-import { locateWithParents } from './directory.js'
+import { resolveWithParents } from './directory.js'
 import { discard } from './io.js'
-import { child, type Place, statDir } from './locate.js'
 import { stagedName } from './names.js'
 import { CREATE_NEW, DESCRIPTOR, openAt } from './open.js'
+import { copyAccess, type Outcome, verifyMode } from './outcome.js'
 import { release } from './pin.js'
-import { claim, finishing, replace, type Staged, syncDirectory } from './publish.js'
+import { commitNew, finishing, replace, type Staged, syncDirectory } from './publish.js'
 import { inOrder, inSlot } from './queue.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
-import { conclude, inherit, type Outcome } from './settle.js'
+import { child, type Place, statDir } from './resolve.js'
 import { runAsync, runSync, type Task } from './task.js'
 
 /** What `writePrivateFile` takes. */
@@ -36,22 +36,22 @@ export interface Publishing extends Pick<WriteOptions, 'fsync' | 'overwrite' | '
 }
 
 /** Checks that `old` may be replaced, and returns the step that makes a staged file its successor. */
-export function succession(req: Request, place: Place, old: Stats): (fd: number, staged: Stats) => Outcome {
-  admit(req, place, old, 'replace')
+export function planReplacement(req: Request, place: Place, old: Stats): (fd: number, staged: Stats) => Outcome {
+  checkEntry(req, place, old, 'replace')
   const plan = decideReplacement(req, old, () => statDir(place))
   if (!isWindows && changes(old, plan)) refuseProtected(req, place.real, old)
   return (fd, staged) => {
-    const changed = inherit(req.path, fd, staged, plan)
+    const changed = copyAccess(req.path, fd, staged, plan)
     if (!isWindows && differs(old, changed.stat)) refuseProtected(req, place.real, old)
-    return conclude(req, old, plan, changed)
+    return verifyMode(req, old, plan, changed)
   }
 }
 
 /** Returns the path that was free. */
-function* claimFreeName(req: Request, staged: Staged, place: Place, nextName?: () => string): Task<string> {
+function* commitUnderFreeName(req: Request, staged: Staged, place: Place, nextName?: () => string): Task<string> {
   for (let { path } = req, { at } = place; ; ) {
     try {
-      yield* claim(req, staged, { ...place, at, stat: undefined })
+      yield* commitNew(req, staged, { ...place, at, stat: undefined })
       return path
     } catch (error) {
       if (!nextName || !hasCode(error, 'EEXIST')) throw error
@@ -65,21 +65,21 @@ function* claimFreeName(req: Request, staged: Staged, place: Place, nextName?: (
 function* writeAt(req: Request, place: Place, content: Content, options: Publishing): Task<Outcome> {
   const { fsync: durable = true, overwrite = true, signal, nextName } = options
   if (place.stat && !overwrite && !nextName) throw systemError('EEXIST', req.path)
-  const succeed = place.stat && overwrite ? succession(req, place, place.stat) : undefined
+  const takeOver = place.stat && overwrite ? planReplacement(req, place, place.stat) : undefined
 
   const staging = { ...place, at: child(place.dirAt, stagedName()), stat: undefined }
-  const opened = yield* openAt(succeed ? { ...req, replaces: true } : req, staging, CREATE_NEW, DESCRIPTOR)
+  const opened = yield* openAt(takeOver ? { ...req, replaces: true } : req, staging, CREATE_NEW, DESCRIPTOR)
   const staged: Staged = { place: staging, durable, disposable: true }
   let outcome = opened.outcome as Outcome
   function* fill(fd: number): Task<void> {
-    if (succeed) outcome = succeed(fd, outcome.mode === permissions(opened.stat) ? opened.stat : fs.fstatSync(fd))
+    if (takeOver) outcome = takeOver(fd, outcome.mode === permissions(opened.stat) ? opened.stat : fs.fstatSync(fd))
     yield* content.fill(fd)
   }
   try {
     yield* finishing(opened.file, durable, fill(opened.file))
     signal?.throwIfAborted()
     if (overwrite) outcome = (yield* replace(req, staged, place)) ?? outcome
-    else outcome.path = yield* claimFreeName(req, staged, place, nextName)
+    else outcome.path = yield* commitUnderFreeName(req, staged, place, nextName)
   } finally {
     if (staged.disposable) yield* discard(staging.at)
   }
@@ -89,7 +89,7 @@ function* writeAt(req: Request, place: Place, content: Content, options: Publish
 
 export function* write(req: Request, content: Content, options: Publishing): Task<Outcome> {
   options.signal?.throwIfAborted()
-  const place = locateWithParents(req)
+  const place = resolveWithParents(req)
   try {
     return yield* writeAt(req, place, content, options)
   } finally {

@@ -1,7 +1,7 @@
 // What startup has to say about what it could not or may not fix.
 
 import type { Stats } from 'node:fs'
-import { isProtected } from '../core/admit.js'
+import { isProtected } from '../core/check.js'
 import { declare } from '../core/refusals.js'
 import type { Request } from '../core/request.js'
 import { runSync } from '../core/task.js'

@@ -1,13 +1,13 @@
 // Brings the home and its declared names to the policy. Only the home itself can stop the app from starting.
 
 import type { Stats } from 'node:fs'
-import { isSystem } from '../core/admit.js'
-import { createDirectory, createUnplanted, locateWithParents } from '../core/directory.js'
+import { isSystem } from '../core/check.js'
+import { createDirectory, createUnplanted, resolveWithParents } from '../core/directory.js'
+import type { Outcome } from '../core/outcome.js'
 import { release } from '../core/pin.js'
-import { reconcile } from '../core/reconcile.js'
+import { reconcilePath } from '../core/reconcile.js'
 import { cannotHandOver, foreignOwner, protectedPath } from '../core/refusals.js'
 import { type Request, serve } from '../core/request.js'
-import type { Outcome } from '../core/settle.js'
 import { lstat, trace } from '../core/trace.js'
 import { hasCode } from '../errors.js'
 import { fs } from '../node.js'
@@ -37,12 +37,12 @@ const isClosedToUs = ({ caller, path }: Request, stat: Stats | undefined): stat 
   !(stat.mode & GROUP_AND_OTHER) &&
   !succeeds(() => fs.accessSync(path, fs.constants.R_OK))
 
-interface Settled {
+interface Reconciled {
   readonly outcome?: Outcome
   readonly findings: Finding[]
 }
 
-function settleHome(req: Request, stat: Stats | undefined): Settled {
+function reconcileHome(req: Request, stat: Stats | undefined): Reconciled {
   const exposure = (_: Stats, bits: number) => exposureOfRoot(bits)
   try {
     const outcome = createUnplanted(req)
@@ -67,17 +67,17 @@ function reclaim(req: Request, stat: Stats, wanted: boolean): void {
 
 /** Only the shared directory itself follows the umask; its missing parents get the policy's mode. */
 function createShare(req: Request): void {
-  release(locateWithParents(req).pin)
+  release(resolveWithParents(req).pin)
   createDirectory({ ...req, policy: asManaged(req.policy) })
 }
 
-function settleName(home: Request, names: Names, name: string): Finding[] {
+function reconcileName(home: Request, names: Names, name: string): Finding[] {
   const path = pathOf(home.path, { relative: name })
   // A declared name above a declared directory is made first, by its own declaration.
   const wanted = names.dirs.some((dir) => isWithin(dir, name))
   const secret = names.isSecret(name)
   const directory = wanted || (!names.files.includes(name) && peek(path)?.isDirectory())
-  const kind: Kind = !directory ? 'file' : names.leadsToShare(name) ? 'passage' : 'dir'
+  const kind: Kind = !directory ? 'file' : names.leadsToShare(name) ? 'parentOfShare' : 'dir'
   const req: Request = { ...home, path, kind, secret }
   let linked = false
   function exposure(stat: Stats, bits: number): Exposure {
@@ -94,7 +94,7 @@ function settleName(home: Request, names: Names, name: string): Finding[] {
       return []
     }
     if (isClosedToUs(req, before)) reclaim(req, before, wanted)
-    const { reason } = serve(req, wanted ? createDirectory : reconcile)
+    const { reason } = serve(req, wanted ? createDirectory : reconcilePath)
     // What a carve-out leaves in the home was declared, and the home's own finding says if others can get there.
     const worthSaying = linked || reason === 'chmod-failed' || (secret && reason === 'foreign-owner')
     return reason && worthSaying ? findingFor(req, exposure) : []
@@ -117,12 +117,12 @@ export function startUp(home: Request, names: Names): Finding[] {
 
   // Others are let in only once the declared names are closed.
   const closed = withoutWidening(home, stat)
-  const first = settleHome(closed, stat)
+  const first = reconcileHome(closed, stat)
   const inHome = { ...home, onVolume: stat && isVolume(home, stat) }
   // Sorted, a directory comes before what is in it.
   const declared = [...new Set([...names.dirs, ...names.files, ...names.secrets, ...names.shared])].sort()
-  const ofNames = declared.flatMap((name) => settleName(inHome, names, name))
-  const last = closed === home ? first : settleHome(home, stat)
+  const ofNames = declared.flatMap((name) => reconcileName(inHome, names, name))
+  const last = closed === home ? first : reconcileHome(home, stat)
 
   const cutOff = stat && last.outcome ? cutOffShares(home, names, permissions(stat), last.outcome.mode) : []
   const findings = [...last.findings, ...ofNames, ...cutOff]
@@ -135,6 +135,6 @@ export function secretTarget(home: Request, relative: string, repair: boolean): 
   const path = pathOf(home.path, { relative })
   // What can't be narrowed is reported as it stands.
   if (repair)
-    succeeds(() => reconcile({ ...home, path, kind: peek(path)?.isDirectory() ? 'dir' : 'file', secret: true }))
+    succeeds(() => reconcilePath({ ...home, path, kind: peek(path)?.isDirectory() ? 'dir' : 'file', secret: true }))
   return peek(path)
 }

@@ -8,8 +8,8 @@ export const GROUP = 0o070
 export const GROUP_AND_OTHER = 0o077
 export const WORLD_WRITE = 0o002
 
-/** A `passage` is a directory that others must cross to reach a deliberate share. */
-export type Kind = 'file' | 'database' | 'dir' | 'passage' | 'home'
+/** A `parentOfShare` is a directory that others must cross to reach a deliberate share. */
+export type Kind = 'file' | 'database' | 'dir' | 'parentOfShare' | 'home'
 
 /** Everything that a decision depends on, besides the entry itself. */
 export interface Rule {
@@ -69,6 +69,6 @@ export function decideMode(rule: Rule, current?: number): number {
   if (kind === 'home' && policy.homeMode !== undefined && !policy.managed) return policy.homeMode | (current & SETGID)
   if (leftBy(rule) || !excessBits(rule, current)) return current
   // An entry that is too open was nobody's decision, so it loses every bit that no known share depends on.
-  const shared = policy.managed || kind === 'passage' || rule.ceiling !== undefined
+  const shared = policy.managed || kind === 'parentOfShare' || rule.ceiling !== undefined
   return current & (0o700 | (shared ? intendedBits(rule) : 0) | (directory ? SETGID : 0))
 }

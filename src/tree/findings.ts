@@ -1,7 +1,7 @@
 // What is wrong with an entry, and how to say it.
 
 import type { Stats } from 'node:fs'
-import { isHardLinked } from '../core/admit.js'
+import { isHardLinked } from '../core/check.js'
 import { isStale } from '../core/names.js'
 import { declareOwner } from '../core/refusals.js'
 import { isForeign, permissions, userOf } from '../policy/decide.js'

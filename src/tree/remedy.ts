@@ -1,6 +1,6 @@
 // Shell commands that fix a finding without taking the app down.
 
-import { isHardLinked } from '../core/admit.js'
+import { isHardLinked } from '../core/check.js'
 import { isSqliteName } from '../core/names.js'
 import { belongsToVolume, permissions, userOf } from '../policy/decide.js'
 import { decideMode, GROUP_AND_OTHER } from '../policy/mode.js'

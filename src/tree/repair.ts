@@ -1,6 +1,6 @@
 import type { Stats } from 'node:fs'
-import { isHardLinked } from '../core/admit.js'
 import { change, type Handle } from '../core/change.js'
+import { isHardLinked } from '../core/check.js'
 import { canPin } from '../core/pin.js'
 import { holding } from '../core/reconcile.js'
 import { whyUnchanged } from '../core/refusals.js'

@@ -1,11 +1,11 @@
 // An audit and a repair are one pass; the repair narrows each entry before it judges what remains.
 
 import type { Stats } from 'node:fs'
-import { isSystem, refuseProtected } from '../core/admit.js'
-import type { Place } from '../core/locate.js'
+import { isSystem, refuseProtected } from '../core/check.js'
 import { isSnapshotName } from '../core/names.js'
 import { whyUnchanged } from '../core/refusals.js'
 import { type PathLike, type Request, request } from '../core/request.js'
+import type { Place } from '../core/resolve.js'
 import { Pace, runAsync, type Task } from '../core/task.js'
 import { checkOptions, codeOf, limit } from '../errors.js'
 import { isWindows } from '../node.js'
@@ -120,7 +120,7 @@ function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions
   function ruleFor({ stat, depth, relative }: Entry): Rule {
     let kind: Kind = 'file'
     if (depth === 0 && job.home) kind = 'home'
-    else if (stat.isDirectory()) kind = shared.leadsTo(relative) || excluded.leadsTo(relative) ? 'passage' : 'dir'
+    else if (stat.isDirectory()) kind = shared.leadsTo(relative) || excluded.leadsTo(relative) ? 'parentOfShare' : 'dir'
     return { policy, caller, kind, onVolume, secret: depth > 0 && job.isSecret?.(relative) === true }
   }
 

@@ -1,11 +1,11 @@
 // The one walker: depth first, without recursion, and never through a link.
 
 import type { Stats } from 'node:fs'
-import { admitType } from '../core/admit.js'
 import { holdsStill, isSteady } from '../core/ancestors.js'
-import { child, locate, type Place } from '../core/locate.js'
+import { checkType } from '../core/check.js'
 import { canPin, pinEntry, pinnedPath, release } from '../core/pin.js'
 import type { Request } from '../core/request.js'
+import { child, type Place, resolve } from '../core/resolve.js'
 import { Pace, type Task } from '../core/task.js'
 import { isSameEntry, lstat } from '../core/trace.js'
 import { hasCode, systemError } from '../errors.js'
@@ -175,10 +175,10 @@ function enter(stack: Stack, entry: Entry, visitor: Visitor): void {
 
 /** Runs `work` on the directory that a walk starts from, which may be a trusted link. */
 export function* withRoot<T>(req: Request, work: (place: Place, stat: Stats) => Task<T>): Task<T> {
-  const place = locate({ ...req, follow: true }, 'read')
+  const place = resolve({ ...req, follow: true }, 'read')
   try {
     if (!place.stat) throw systemError('ENOENT', req.path)
-    admitType(req, place.stat)
+    checkType(req, place.stat)
     return yield* work(place, place.stat)
   } finally {
     release(place.pin)

@@ -44,8 +44,8 @@ test.each([
   ['dir', { homeMode }, 0o701, 0o701],
   ['dir', { homeMode }, 0o700, 0o700],
   ['dir', { homeMode, secret }, 0o701, 0o700],
-  ['passage', { homeMode }, 0o755, 0o701],
-  ['passage', {}, 0o755, 0o700],
+  ['parentOfShare', { homeMode }, 0o755, 0o701],
+  ['parentOfShare', {}, 0o755, 0o700],
   ['home', { homeMode }, 0o700, 0o701],
   ['home', { homeMode, skipChmod }, 0o2755, 0o2701],
   ['home', {}, 0o555, 0o500],
@@ -68,7 +68,7 @@ test.each([
 
 test('narrowing never adds a bit, keeps the owner bits, and is idempotent', () => {
   for (const options of [{}, { homeMode }, { homeMode: 0o2770 }, { container }, { managed }, { skipChmod }]) {
-    for (const each of ['file', 'database', 'dir', 'passage'].flatMap((kind) => [
+    for (const each of ['file', 'database', 'dir', 'parentOfShare'].flatMap((kind) => [
       rule(kind, options),
       rule(kind, { ...options, secret }),
     ])) {

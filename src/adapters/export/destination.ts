@@ -2,11 +2,11 @@
 
 import { refusePlanted } from '../../core/ancestors.js'
 import { createUnplanted } from '../../core/directory.js'
-import { child } from '../../core/locate.js'
 import { openPrivateFileSync } from '../../core/open.js'
 import { release } from '../../core/pin.js'
 import { foreignOwner } from '../../core/refusals.js'
 import { absolute, invalidPath, type PathLike, request } from '../../core/request.js'
+import { child } from '../../core/resolve.js'
 import { lstat, trace } from '../../core/trace.js'
 import { hasCode, PrivateFsError } from '../../errors.js'
 import { callerUid, os, paths } from '../../node.js'

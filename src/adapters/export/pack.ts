@@ -1,10 +1,10 @@
 // Walks the source and puts each entry in the archive, or records why not.
 
 import type { Stats } from 'node:fs'
-import { admit, READ, SEARCH } from '../../core/admit.js'
+import { checkEntry, READ, SEARCH } from '../../core/check.js'
 import { SAFE_FLAGS } from '../../core/io.js'
-import { locate, type Place } from '../../core/locate.js'
 import { release } from '../../core/pin.js'
+import { type Place, resolve } from '../../core/resolve.js'
 import { awaiting, type Task } from '../../core/task.js'
 import { linkText, lstat, trace } from '../../core/trace.js'
 import { asItIs, hasCode, PrivateFsError, relabel } from '../../errors.js'
@@ -90,7 +90,7 @@ export class Packer {
   }
 
   /** The archive goes to the account that root acts for, so it holds only what that account could read. */
-  #admit({ path, real }: Member, stat: Stats): void {
+  #checkReadable({ path, real }: Member, stat: Stats): void {
     const { source } = this.#job
     if (!actsForOwner(source) || path === '') return
     if (ownerCould(source, stat, READ) && (!stat.isDirectory() || ownerCould(source, stat, SEARCH))) return
@@ -103,7 +103,7 @@ export class Packer {
     if (stat.isSymbolicLink())
       return yield* this.#selector.follows(member.path) ? this.#follow(member) : this.#addLink(member, top)
     if (!stat.isFile() && !stat.isDirectory()) return this.#skip(member, 'special-file')
-    this.#admit(member, stat)
+    this.#checkReadable(member, stat)
     yield* stat.isFile() ? this.#addFile(member) : this.#tar.directory(this.#nameOf(member), stat)
   }
 
@@ -127,7 +127,7 @@ export class Packer {
     try {
       const stat = fs.fstatSync(fd)
       if (!stat.isFile()) return this.#skip(member, 'special-file')
-      if (!database) this.#admit(member, stat)
+      if (!database) this.#checkReadable(member, stat)
       const whole = yield* this.#tar.file(this.#nameOf(member), stat, fd, () => {
         job.signal?.throwIfAborted()
         job.onProgress()
@@ -153,15 +153,15 @@ export class Packer {
 
   *#follow(member: Member): Task<void> {
     const req = { ...this.#job.source, path: member.real, follow: true }
-    const place = ifFollowable(() => locate(req, 'read'))
+    const place = ifFollowable(() => resolve(req, 'read'))
     try {
       const stat = place?.stat
       const kind = stat?.isDirectory() ? 'dir' : 'file'
-      const admitted = ifFollowable(() => {
-        if (stat) admit({ ...req, kind }, place, stat, 'read')
+      const checked = ifFollowable(() => {
+        if (stat) checkEntry({ ...req, kind }, place, stat, 'read')
         return stat
       })
-      if (place && admitted) yield* this.tree(place, admitted, member.path)
+      if (place && checked) yield* this.tree(place, checked, member.path)
       else this.#skip(member, 'outside-link')
     } finally {
       release(place?.pin)

@@ -1,7 +1,7 @@
 // What a name says about an entry: that it stays out of an export, or that it is a database.
 
-import { child } from '../../core/locate.js'
 import { isSnapshotName, isSqliteName, SIDECAR } from '../../core/names.js'
+import { child } from '../../core/resolve.js'
 import { lstat } from '../../core/trace.js'
 import { paths } from '../../node.js'
 import type { Entry } from '../../tree/walk.js'

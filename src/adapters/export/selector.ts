@@ -1,7 +1,7 @@
 // Decides what stays out of one export.
 
 import type { Stats } from 'node:fs'
-import { isHardLinked } from '../../core/admit.js'
+import { isHardLinked } from '../../core/check.js'
 import { isStagedName } from '../../core/names.js'
 import type { Request } from '../../core/request.js'
 import type { Task } from '../../core/task.js'

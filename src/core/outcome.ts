@@ -16,11 +16,11 @@ import {
   type Use,
 } from '../policy/decide.js'
 import { GROUP_AND_OTHER, isExcused } from '../policy/mode.js'
-import { admit, admitChange, admitCreated } from './admit.js'
 import { type Changed, change, type Handle } from './change.js'
-import type { Place } from './locate.js'
+import { checkChange, checkCreated, checkEntry } from './check.js'
 import { cannotKeepGroup, cannotProtect } from './refusals.js'
 import type { Request } from './request.js'
+import type { Place } from './resolve.js'
 
 /** What became of an entry's mode and owner. It does not speak of contents: a write that returns has written. */
 export interface Outcome {
@@ -36,7 +36,7 @@ export interface Outcome {
 }
 
 /** `before` is what had the name before the call, if anything did. */
-export function conclude(req: Request, before: Stats | undefined, plan: Plan, { stat, denial }: Changed): Outcome {
+export function verifyMode(req: Request, before: Stats | undefined, plan: Plan, { stat, denial }: Changed): Outcome {
   const { path } = req
   if (isWindows) return { path, action: 'skipped', reason: 'unsupported-platform' }
   const mode = permissions(stat)
@@ -58,22 +58,22 @@ const needs = (stat: Stats, plan: Plan): boolean => !isWindows && changes(stat, 
  * Brings an entry to its policy. Without a `handle` it changes nothing, and returns nothing if a change is due: the
  * common entry, which is already right, is then never opened.
  */
-export function settle(req: Request, place: Place, stat: Stats, use: Use | 'created', handle: Handle): Outcome
-export function settle(req: Request, place: Place, stat: Stats, use: Use | 'created'): Outcome | undefined
-export function settle(req: Request, place: Place, stat: Stats, use: Use | 'created', handle?: Handle) {
+export function reconcileEntry(req: Request, place: Place, stat: Stats, use: Use | 'created', handle: Handle): Outcome
+export function reconcileEntry(req: Request, place: Place, stat: Stats, use: Use | 'created'): Outcome | undefined
+export function reconcileEntry(req: Request, place: Place, stat: Stats, use: Use | 'created', handle?: Handle) {
   const created = use === 'created'
-  if (created) admitCreated(req, place, stat)
-  else admit(req, place, stat, use)
+  if (created) checkCreated(req, place, stat)
+  else checkEntry(req, place, stat, use)
   const plan = created && !isForeign(req, stat) ? decideCreated(req, stat) : decideExisting(req, stat)
   const before = created ? undefined : stat
-  if (!needs(stat, plan)) return conclude(req, before, plan, { stat })
+  if (!needs(stat, plan)) return verifyMode(req, before, plan, { stat })
   if (handle === undefined) return undefined
-  if (!created) admitChange(req, place, stat)
-  return conclude(req, before, plan, change(handle, stat, plan))
+  if (!created) checkChange(req, place, stat)
+  return verifyMode(req, before, plan, change(handle, stat, plan))
 }
 
 /** Gives an owner-only staged file the owner, the group and only then the mode of the file that it will replace. */
-export function inherit(path: string, fd: number, staged: Stats, plan: Plan): Changed {
+export function copyAccess(path: string, fd: number, staged: Stats, plan: Plan): Changed {
   if (!needs(staged, plan)) return { stat: staged }
   const { stat, denial } = change(fd, staged, { ...plan, mode: permissions(staged) })
   if (plan.gid !== undefined && stat.gid !== plan.gid && groupMatters(plan.mode)) {

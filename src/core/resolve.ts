@@ -56,7 +56,7 @@ function holdDirectory(dir: string, req: Request, intent: Intent, linked: boolea
   throw keepsChanging(req.path)
 }
 
-export function locate(req: Request, intent: Intent): Place {
+export function resolve(req: Request, intent: Intent): Place {
   let path = req.path
   let linked = req.linked ?? false
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {

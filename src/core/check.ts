@@ -7,10 +7,10 @@ import { describeHost } from '../policy/host.js'
 import { isDirectoryKind, isExcused, STICKY } from '../policy/mode.js'
 import { isSystemPath, tierOf } from '../policy/protected.js'
 import { isSteady } from './ancestors.js'
-import { child, type Place, statDir } from './locate.js'
 import { canPin } from './pin.js'
 import { beyondOwner, foreignOwner, hardLink, leafLink, protectedPath, unpinnable, wrongType } from './refusals.js'
 import type { Request } from './request.js'
+import { child, type Place, statDir } from './resolve.js'
 import { trace } from './trace.js'
 
 export const READ = 4
@@ -20,7 +20,7 @@ export const SEARCH = 1
 const isBehindLink = (req: Request, place: Place): boolean => place.linked && actsForOwner(req)
 
 /** Behind a link, root acting for an account does only what that account could do itself. */
-function admitBehindLink(req: Request, place: Place, use: Use, stat: Stats | undefined): void {
+function checkBehindLink(req: Request, place: Place, use: Use, stat: Stats | undefined): void {
   if (!isBehindLink(req, place)) return
   let could = true
   trace(place.real, req.caller, (path, _, parent) => {
@@ -35,33 +35,33 @@ function admitBehindLink(req: Request, place: Place, use: Use, stat: Stats | und
   if (!could) throw beyondOwner(req.path, place.real, req)
 }
 
-export function admitType(req: Request, stat: Stats): void {
+export function checkType(req: Request, stat: Stats): void {
   const directory = isDirectoryKind(req.kind)
   if (stat.isSymbolicLink()) throw leafLink(req.path)
   if (!(directory ? stat.isDirectory() : stat.isFile())) throw wrongType(req.path, stat, directory)
 }
 
-function admitOwner(req: Request, place: Place, stat: Stats, use: Use): void {
+function checkOwner(req: Request, place: Place, stat: Stats, use: Use): void {
   if (isForeign(req, stat) && !toleratesForeign(req, use, statDir(place))) throw foreignOwner(req.path, stat, req)
 }
 
 /** May this existing entry be used? */
-export function admit(req: Request, place: Place, stat: Stats, use: Use): void {
-  admitType(req, stat)
-  admitOwner(req, place, stat, use)
-  if (use !== 'reconcile') admitBehindLink(req, place, use, stat)
+export function checkEntry(req: Request, place: Place, stat: Stats, use: Use): void {
+  checkType(req, stat)
+  checkOwner(req, place, stat, use)
+  if (use !== 'reconcile') checkBehindLink(req, place, use, stat)
 }
 
 /** May something be created here? A missing /var/lib that we made 0700 would break the host as surely as a chmod. */
-export function admitCreation(req: Request, place: Place): void {
+export function checkCreation(req: Request, place: Place): void {
   if (isSystemPath(place.real, process.platform)) throw protectedPath(req.path, place.real)
-  admitBehindLink(req, place, 'replace', undefined)
+  checkBehindLink(req, place, 'replace', undefined)
 }
 
 /** Is this what we created? Some mounts give every new entry to one fixed account, which takes a carve-out. */
-export function admitCreated(req: Request, place: Place, stat: Stats): void {
-  admitType(req, stat)
-  admitOwner(req, place, stat, isExcused(req) ? 'reconcile' : 'write')
+export function checkCreated(req: Request, place: Place, stat: Stats): void {
+  checkType(req, stat)
+  checkOwner(req, place, stat, isExcused(req) ? 'reconcile' : 'write')
 }
 
 /** Whether a path is a system path, as given or as resolved. */
@@ -82,7 +82,7 @@ export function refuseProtected(req: Request, real: string, stat: Stats): void {
 export const isHardLinked = (stat: Stats): boolean => stat.nlink > 1 && !stat.isDirectory()
 
 /** May the mode or owner of this existing entry be changed? */
-export function admitChange(req: Request, place: Place, stat: Stats): void {
+export function checkChange(req: Request, place: Place, stat: Stats): void {
   refuseProtected(req, place.real, stat)
   if (isHardLinked(stat)) throw hardLink(req.path, stat)
   if (isBehindLink(req, place) && stat.uid !== req.policy.owner?.uid) throw beyondOwner(req.path, place.real, req)
