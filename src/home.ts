@@ -6,13 +6,13 @@ import { EXPORTS } from './adapters/export/destination.js'
 import { openMediaCache } from './adapters/media-cache.js'
 import { createShellSnapshot } from './adapters/shell-snapshot.js'
 import { isInMemory, prepareSqliteSync } from './adapters/sqlite.js'
-import { isSafeParent } from './core/ancestors.js'
 import { takingOver } from './core/content.js'
 import { createDirectory, createPrivateDirSync } from './core/directory.js'
 import { openPrivateFile, openPrivateFileSync } from './core/open.js'
 import type { Outcome } from './core/outcome.js'
 import { type ReadOptions, readPrivateFile, readPrivateFileSync } from './core/read.js'
 import { invalidPath, type Options, type Request, request, serve } from './core/request.js'
+import { wayInto } from './core/resolve.js'
 import { writePrivateFile, writePrivateFileSync } from './core/write.js'
 import { checkOptions } from './errors.js'
 import { adoptOwner, homeDirectory } from './home/directory.js'
@@ -102,7 +102,7 @@ function bind(home: Request, names: Names, findings: Finding[]): Home {
       return createShellSnapshot({
         ...options,
         policy,
-        dir: options?.dir ?? (isSafeParent(dir, callerUid()) ? dir : undefined),
+        dir: options?.dir ?? (wayInto(dir, { policy, caller: callerUid() }).steady ? dir : undefined),
       })
     },
     async exportArchive(options = {}) {

@@ -1,8 +1,8 @@
 import type { FileHandle } from 'node:fs/promises'
+import { child } from '../core/dir.js'
 import { openPrivateFile } from '../core/open.js'
 import { reconcileFileSync } from '../core/reconcile.js'
 import type { Options, PathLike } from '../core/request.js'
-import { child } from '../core/resolve.js'
 import { PrivateFsError } from '../errors.js'
 import { prepareDirectory, within } from './directory.js'
 

@@ -1,9 +1,9 @@
-import { isSafeParent, swappableIn } from '../core/ancestors.js'
+import { child } from '../core/dir.js'
 import { createPrivateDirSync } from '../core/directory.js'
 import { stagedName } from '../core/names.js'
 import { canPin, pinEntry, pinnedPath, release } from '../core/pin.js'
 import type { Request } from '../core/request.js'
-import { child } from '../core/resolve.js'
+import { wayInto } from '../core/resolve.js'
 import { fs, os, paths } from '../node.js'
 import { actsForOwner } from '../policy/decide.js'
 import { hasCarveOut, withoutOwner } from '../policy/policy.js'
@@ -28,8 +28,8 @@ export async function removeStaged({ caller }: Request, path: string): Promise<v
 
 /** Whether no account that we distrust could swap an entry of `dir`. */
 function isSafeFor(req: Request, dir: string): boolean {
-  if (actsForOwner(req)) return isSafeParent(dir, req.caller)
-  return hasCarveOut(req.policy) || swappableIn(child(dir, stagedName()), req) === undefined
+  const way = wayInto(dir, req)
+  return actsForOwner(req) ? way.steady : hasCarveOut(req.policy) || !way.swappableIn
 }
 
 /**

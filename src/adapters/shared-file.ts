@@ -1,13 +1,13 @@
 import { checkCreated } from '../core/check.js'
 import { bytesOf, type Data } from '../core/content.js'
+import { child, type Place } from '../core/dir.js'
 import { discard, SAFE_FLAGS, writeAll } from '../core/io.js'
 import { stagedName } from '../core/names.js'
-import { release } from '../core/pin.js'
 import { finishing, replace, type Staged } from '../core/publish.js'
 import { inOrder, inSlot } from '../core/queue.js'
 import { cannotKeepMode, keepsChanging } from '../core/refusals.js'
 import { FROM_NODE, type PathLike, type Request, request } from '../core/request.js'
-import { child, type Place, resolve } from '../core/resolve.js'
+import { resolve } from '../core/resolve.js'
 import { awaiting, runAsync, type Task } from '../core/task.js'
 import { planReplacement } from '../core/write.js'
 import { checkOptions } from '../errors.js'
@@ -53,7 +53,7 @@ function* writeAt(req: Request, place: Place, bytes: Uint8Array, durable: boolea
   const takeOver = old && planReplacement(req, place, old)
   // That package opens `<target>.<predictable>` without O_EXCL, and would truncate whatever a link planted there
   // leads to. So it writes to a random name, which we then rename.
-  const at = child(place.dirAt, stagedName())
+  const at = child(place.dir.at, stagedName())
   const staged: Staged = { place: { ...place, at }, durable, disposable: true }
   const options = {
     fsync: durable,
@@ -72,12 +72,8 @@ function* writeAt(req: Request, place: Place, bytes: Uint8Array, durable: boolea
 }
 
 function* writeShared(req: Request, bytes: Uint8Array, durable: boolean): Task<void> {
-  const place = resolve(req, 'change')
-  try {
-    yield* writeAt(req, place, bytes, durable)
-  } finally {
-    release(place.pin)
-  }
+  using place = resolve(req, 'change')
+  yield* writeAt(req, place, bytes, durable)
 }
 
 /**

@@ -1,35 +1,43 @@
 // The checks that an entry must pass before it is used or changed.
 
 import type { Stats } from 'node:fs'
-import { paths } from '../node.js'
+import { judgeWay } from '../policy/ancestry.js'
 import { actsForOwner, isForeign, ownerCould, toleratesForeign, type Use } from '../policy/decide.js'
 import { describeHost } from '../policy/host.js'
 import { isDirectoryKind, isExcused, STICKY } from '../policy/mode.js'
 import { isSystemPath, tierOf } from '../policy/protected.js'
-import { isSteady } from './ancestors.js'
+import { child, type Place } from './dir.js'
 import { canPin } from './pin.js'
-import { beyondOwner, foreignOwner, hardLink, leafLink, protectedPath, unpinnable, wrongType } from './refusals.js'
-import type { Request } from './request.js'
-import { child, type Place, statDir } from './resolve.js'
-import { trace } from './trace.js'
+import {
+  beyondOwner,
+  foreignOwner,
+  hardLink,
+  leafLink,
+  planted,
+  protectedPath,
+  unpinnable,
+  wrongType,
+} from './refusals.js'
+import { type Request, serve } from './request.js'
+import { type Traced, trace } from './resolve.js'
 
 export const READ = 4
 const WRITE = 2
 export const SEARCH = 1
 
-const isBehindLink = (req: Request, place: Place): boolean => place.linked && actsForOwner(req)
+const isBehindLink = (req: Request, place: Place): boolean => place.linked === true && actsForOwner(req)
 
 /** Behind a link, root acting for an account does only what that account could do itself. */
 function checkBehindLink(req: Request, place: Place, use: Use, stat: Stats | undefined): void {
   if (!isBehindLink(req, place)) return
-  let could = true
-  trace(place.real, req.caller, (path, _, parent) => {
-    // The directories that the link itself lies under were the caller's choice.
-    could &&= req.path.startsWith(child(paths.dirname(path), '')) || ownerCould(req, parent, SEARCH)
-  })
+  // The directories that the link itself lies under were the caller's choice.
+  let could = trace(place.real, req.caller).steps.every(
+    ({ parent }) =>
+      !parent?.stat || req.path.startsWith(child(parent.path, '')) || ownerCould(req, parent.stat, SEARCH),
+  )
   if (stat && use !== 'replace') could &&= ownerCould(req, stat, use === 'read' ? READ : WRITE)
   else {
-    const dir = statDir(place)
+    const dir = place.dir.stat
     could &&= ownerCould(req, dir, WRITE) && !(stat && dir.mode & STICKY && stat.uid !== req.policy.owner?.uid)
   }
   if (!could) throw beyondOwner(req.path, place.real, req)
@@ -42,7 +50,7 @@ export function checkType(req: Request, stat: Stats): void {
 }
 
 function checkOwner(req: Request, place: Place, stat: Stats, use: Use): void {
-  if (isForeign(req, stat) && !toleratesForeign(req, use, statDir(place))) throw foreignOwner(req.path, stat, req)
+  if (isForeign(req, stat) && !toleratesForeign(req, use, place.dir.stat)) throw foreignOwner(req.path, stat, req)
 }
 
 /** May this existing entry be used? */
@@ -62,6 +70,14 @@ export function checkCreation(req: Request, place: Place): void {
 export function checkCreated(req: Request, place: Place, stat: Stats): void {
   checkType(req, stat)
   checkOwner(req, place, stat, isExcused(req) ? 'reconcile' : 'write')
+}
+
+/** For a path that another program will use, unchecked. Any account could have put a directory or a link on it. */
+export function refusePlanted(req: Request): Traced {
+  const traced = serve(req, () => trace(req.path, req.caller))
+  const step = judgeWay(req, traced.steps).planted
+  if (step?.stat) throw planted(req.path, step.path, step.stat)
+  return traced
 }
 
 /** Whether a path is a system path, as given or as resolved. */
@@ -87,5 +103,5 @@ export function checkChange(req: Request, place: Place, stat: Stats): void {
   if (isHardLinked(stat)) throw hardLink(req.path, stat)
   if (isBehindLink(req, place) && stat.uid !== req.policy.owner?.uid) throw beyondOwner(req.path, place.real, req)
   // Unless its directory is held, root can't be sure which of its own files it would be giving away.
-  if (req.caller === 0 && stat.uid === 0 && !canPin() && !isSteady(place.real, 0)) throw unpinnable(req.path)
+  if (req.caller === 0 && stat.uid === 0 && !canPin() && !place.dir.secures(stat)) throw unpinnable(req.path)
 }

@@ -1,13 +1,12 @@
 import { hasCode } from '../errors.js'
 import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
-import { refusePlanted } from './ancestors.js'
-import { checkCreation } from './check.js'
+import { checkCreation, refusePlanted } from './check.js'
+import type { Place } from './dir.js'
 import type { Outcome } from './outcome.js'
-import { release } from './pin.js'
 import { reconcileInPlace } from './reconcile.js'
 import { type Options, type PathLike, type Request, request, serve } from './request.js'
-import { type Place, resolve } from './resolve.js'
+import { type Resolved, resolve } from './resolve.js'
 
 /** Returns nothing if another process made it first. */
 function make(req: Request, place: Place): Outcome | undefined {
@@ -31,7 +30,7 @@ function make(req: Request, place: Place): Outcome | undefined {
 }
 
 /** Locates a path, making missing parents one at a time. A parent that exists is never changed. */
-export function resolveWithParents(req: Request): Place {
+export function resolveWithParents(req: Request): Resolved {
   return resolve(req, (path, linked) => {
     const parent: Request = {
       path,
@@ -42,23 +41,15 @@ export function resolveWithParents(req: Request): Place {
       follow: true,
       linked,
     }
-    const place = resolveWithParents(parent)
-    try {
-      if (!place.stat) make(parent, place)
-    } finally {
-      release(place.pin)
-    }
+    using place = resolveWithParents(parent)
+    if (!place.stat) make(parent, place)
   })
 }
 
 export function createDirectory(req: Request): Outcome {
-  const place = resolveWithParents(req)
-  try {
-    const created = place.stat ? undefined : make(req, place)
-    return created ?? reconcileInPlace(req, place, place.stat ?? fs.lstatSync(place.at), 'write')
-  } finally {
-    release(place.pin)
-  }
+  using place = resolveWithParents(req)
+  const created = place.stat ? undefined : make(req, place)
+  return created ?? reconcileInPlace(req, place, place.stat ?? fs.lstatSync(place.at), 'write')
 }
 
 /** For a directory that others will use by path. A planted ancestor could appear just as we make the missing ones. */

@@ -4,13 +4,14 @@ import { hasCode, invalidArgument, systemError } from '../errors.js'
 import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
 import { checkCreation, checkEntry } from './check.js'
+import type { Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
 import { discard, SAFE_FLAGS, sleep, truncate } from './io.js'
 import { type Outcome, reconcileEntry } from './outcome.js'
 import { release } from './pin.js'
 import { inSlot } from './queue.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
-import { ATTEMPTS, type Place, resolve } from './resolve.js'
+import { ATTEMPTS, resolve } from './resolve.js'
 import { awaiting, runAsync, runSync, type Task } from './task.js'
 
 const { O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = fs.constants
@@ -93,7 +94,7 @@ const LEASE_POLL_MS = 50
 
 export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<Opened<F>> {
   for (let races = 0, polls = 0; ; ) {
-    const place = flags & O_CREAT ? resolveWithParents(req) : resolve(req, flags & O_RDWR ? 'change' : 'read')
+    using place = flags & O_CREAT ? resolveWithParents(req) : resolve(req, flags & O_RDWR ? 'change' : 'read')
     try {
       return yield* openAt(req, place, flags, opener)
     } catch (error) {
@@ -101,8 +102,6 @@ export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<O
       const raced = place.stat ? hasCode(error, 'ENOENT', 'ELOOP', 'ENXIO') : hasCode(error, 'EEXIST')
       if (hasCode(error, 'EAGAIN') && ++polls < LEASE_POLLS) yield* sleep(LEASE_POLL_MS)
       else if (!raced || ++races === ATTEMPTS) throw error
-    } finally {
-      release(place.pin)
     }
   }
 }

@@ -18,9 +18,9 @@ import {
 import { GROUP_AND_OTHER, isExcused } from '../policy/mode.js'
 import { type Changed, change, type Handle } from './change.js'
 import { checkChange, checkCreated, checkEntry } from './check.js'
+import type { Place } from './dir.js'
 import { cannotKeepGroup, cannotProtect } from './refusals.js'
 import type { Request } from './request.js'
-import type { Place } from './resolve.js'
 
 /** What became of an entry's mode and owner. It does not speak of contents: a write that returns has written. */
 export interface Outcome {

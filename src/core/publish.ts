@@ -3,12 +3,12 @@
 import { hasCode, relabel } from '../errors.js'
 import { fs, isWindows, paths } from '../node.js'
 import { quote } from '../text.js'
+import type { Place } from './dir.js'
 import { copy, discard, fsync, rename, sleep } from './io.js'
 import { CREATE_NEW, DESCRIPTOR, OVERWRITE, openAt } from './open.js'
 import type { Outcome } from './outcome.js'
 import { release } from './pin.js'
 import type { Request } from './request.js'
-import type { Place } from './resolve.js'
 import type { Task } from './task.js'
 
 /** A complete file beside its target. */
@@ -98,7 +98,7 @@ export function* syncDirectory(place: Place): Task<void> {
   if (isWindows) return
   let fd: number | undefined
   try {
-    fd = fs.openSync(place.dirAt, fs.constants.O_RDONLY | fs.constants.O_DIRECTORY)
+    fd = fs.openSync(place.dir.at, fs.constants.O_RDONLY | fs.constants.O_DIRECTORY)
     yield* fsync(fd)
   } catch (error) {
     if (!hasCode(error, 'EACCES', 'EINVAL', 'ENOTSUP', 'EOPNOTSUPP')) throw error

@@ -2,14 +2,14 @@ import type { Stats } from 'node:fs'
 import { hasCode } from '../errors.js'
 import { fs } from '../node.js'
 import type { Use } from '../policy/decide.js'
-import { isSteady, refuseSwappable } from './ancestors.js'
+import type { Place } from './dir.js'
 import { SAFE_FLAGS } from './io.js'
 import { isSqliteName } from './names.js'
 import { type Outcome, reconcileEntry } from './outcome.js'
 import { canPin, pinEntry, pinnedPath, release } from './pin.js'
 import { unpinnable } from './refusals.js'
 import { type Options, type PathLike, type Request, request, serve } from './request.js'
-import { type Place, resolve } from './resolve.js'
+import { refuseSwappable, resolve } from './resolve.js'
 
 /** Runs `work` on an entry that is held but not open: closing an open database would drop SQLite's locks. */
 export function holding<T>(at: string, work: (stat: Stats, handle: string) => T): T {
@@ -26,9 +26,9 @@ export function reconcileInPlace(req: Request, place: Place, stat: Stats, use: U
   const outcome = reconcileEntry(req, place, stat, use)
   if (outcome) return outcome
   if (canPin()) return holding(place.at, (held, handle) => reconcileEntry(req, place, held, use, handle))
-  refuseSwappable(place.real, req)
+  refuseSwappable(req, place.dir.wayTo({ ...place, stat }))
   const directory = stat.isDirectory()
-  if (isSteady(place.real, req.caller) || (req.caller !== 0 && !directory))
+  if (place.dir.secures(stat) || (req.caller !== 0 && !directory))
     return reconcileEntry(req, place, stat, use, place.at)
   // A chmod by path follows whatever link has been swapped in, which root can least afford. So the entry is opened,
   // unless that could drop a database's locks.
@@ -43,14 +43,11 @@ export function reconcileInPlace(req: Request, place: Place, stat: Stats, use: U
 }
 
 export function reconcilePath(req: Request, use: Use = 'reconcile'): Outcome {
-  let place: Place | undefined
   try {
-    place = resolve(req, 'read')
+    using place = resolve(req, 'read')
     if (place.stat) return reconcileInPlace(req, place, place.stat, use)
   } catch (error) {
     if (!hasCode(error, 'ENOENT')) throw error
-  } finally {
-    release(place?.pin)
   }
   return { path: req.path, action: 'missing' }
 }

@@ -2,7 +2,7 @@
 
 import type { Stats } from 'node:fs'
 import { codeOf, PrivateFsError } from '../errors.js'
-import { userOf } from '../policy/decide.js'
+import { type Facts, userOf } from '../policy/decide.js'
 import type { Rule } from '../policy/mode.js'
 import { type Policy, variableName } from '../policy/policy.js'
 import { octal, quote } from '../text.js'
@@ -107,7 +107,7 @@ export function cannotKeepMode(path: string): PrivateFsError {
   return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} Write it in place, or remove it first.`, path)
 }
 
-export function planted(path: string, ancestor: string, stat: Stats): PrivateFsError {
+export function planted(path: string, ancestor: string, stat: Facts): PrivateFsError {
   const found = `${quote(ancestor)} belongs to uid ${stat.uid} and stands in a world-writable directory, so anyone could have planted it.`
   const fix = 'Remove it, or use a path outside that directory.'
   return new PrivateFsError('ERR_UNSAFE_ANCESTOR', `${found} ${fix}`, path)

@@ -3,7 +3,7 @@ import { callerUid, isWindows, paths } from '../node.js'
 import type { Kind, Rule } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
 import { shown } from '../text.js'
-import { trace } from './trace.js'
+import { trace } from './resolve.js'
 
 /** A path or a file URL. A relative path is taken from the working directory at the time of the call. */
 export type PathLike = string | URL

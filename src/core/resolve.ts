@@ -1,80 +1,139 @@
-// Turns a path into a place: a name in a directory that was reached through trusted links only, and that no other
-// account can swap, because its path is steady or because we hold it by descriptor.
+// Turns a path into a name in a `Dir`. Only trusted links are followed on the way. No other account can swap the
+// directory afterwards, because its path is steady or because we hold it by descriptor.
 
 import type { Stats } from 'node:fs'
-import { systemError } from '../errors.js'
-import { fs, paths } from '../node.js'
-import { isPlainDirectory, refuseSwappable } from './ancestors.js'
-import { canPin, pinDirect, pinnedPath, pinTraced, release } from './pin.js'
-import { keepsChanging, leafLink } from './refusals.js'
+import { hasCode, systemError } from '../errors.js'
+import { fs, isWindows, paths } from '../node.js'
+import { judgeWay, lineage, ownEntryIn, type Step, type Way } from '../policy/ancestry.js'
+import { mayFollow, type Who } from '../policy/decide.js'
+import { hasCarveOut } from '../policy/policy.js'
+import { fromBytes, native } from '../text.js'
+import { child, Dir, isSameEntry, lstat, type Place } from './dir.js'
+import { canPin, pinDirect, pinTraced } from './pin.js'
+import { keepsChanging, leafLink, notUtf8, untrustedLink, worldWritable } from './refusals.js'
 import type { Request } from './request.js'
-import { lstat, trace } from './trace.js'
-
-export interface Place {
-  /** The path without links. It is for judging and for messages, not for system calls. */
-  readonly real: string
-  /** The entry and its directory, as system calls must name them. */
-  readonly at: string
-  readonly dirAt: string
-  /** What stands there, which is never a link. */
-  readonly stat: Stats | undefined
-  /** A link was followed as the last component. */
-  readonly linked: boolean
-  /** Holds the directory, if it has to be held. Pass it to `release`. */
-  readonly pin: number | undefined
-}
 
 /** How often a step is repeated when another process changes the path under it. */
 export const ATTEMPTS = 8
 
-export const child = (dir: string, name: string): string => (dir.endsWith(paths.sep) ? dir : dir + paths.sep) + name
+const MAX_LINKS = 40
+const SEPARATOR = isWindows ? /[\\/]/ : '/'
 
-export const statDir = (place: Place): Stats => fs.statSync(place.dirAt)
+export const linkText = (path: string): string => fromBytes(fs.readlinkSync(native(path), 'buffer'))
 
-/** A reader passes `'read'`, a creator the function that makes a missing directory. */
-type Intent = 'read' | 'change' | ((dir: string, linked: boolean) => void)
+function readLink(path: string, link: Stats): string {
+  try {
+    const text = linkText(path)
+    if (!text.isWellFormed()) throw notUtf8(path)
+    // The text must come from the link whose maker we judge. Swapping a link out and back in moves its ctime.
+    const again = lstat(path)
+    if (isSameEntry(link, again) && link.ctimeMs === again?.ctimeMs) return text
+  } catch (error) {
+    if (!hasCode(error, 'EINVAL', 'ENOENT')) throw error
+  }
+  throw keepsChanging(path)
+}
 
-function holdDirectory(dir: string, req: Request, intent: Intent, linked: boolean): { dir: string; pin?: number } {
-  if (isPlainDirectory(dir, req.caller)) return { dir }
-  const direct = canPin() ? pinDirect(dir) : undefined
-  if (direct !== undefined) return { dir, pin: direct }
-  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const { real, stat } = trace(dir, req.caller)
-    if (!stat) {
-      if (typeof intent === 'string' || real === paths.dirname(real)) throw systemError('ENOENT', req.path)
-      intent(real, linked)
-    } else if (!stat.isDirectory()) {
-      throw systemError('ENOTDIR', req.path)
-    } else if (canPin()) {
-      const pin = pinTraced(real)
-      if (pin !== undefined) return { dir: real, pin }
-    } else {
-      if (intent !== 'read') refuseSwappable(real, req)
-      return { dir: real }
+/** Where a path leads. */
+export interface Traced {
+  /** The path with no link in it. */
+  readonly real: string
+  readonly stat: Stats | undefined
+  readonly end: Step<Stats>
+  /** Every entry that was passed, links too, up to the first that is missing. */
+  readonly steps: readonly Step<Stats>[]
+}
+
+/** Follows an absolute path one component at a time, judging each link on the way. Its end need not exist. */
+export function trace(path: string, caller: number): Traced {
+  const steps: Step<Stats>[] = []
+  let links = 0
+  function follow(text: string, from?: Step<Stats>): Step<Stats> {
+    const root = isWindows ? paths.parse(text).root : text.startsWith('/') ? '/' : ''
+    let here: Step<Stats> = from && !root ? from : { path: root, stat: lstat(root) }
+    for (const name of text.slice(root.length).split(SEPARATOR)) {
+      if (name === '' || name === '.') continue
+      if (here.stat && !here.stat.isDirectory()) throw systemError('ENOTDIR', path)
+      here = name === '..' ? (here.parent ?? here) : descend(here, name)
     }
+    return here
+  }
+  function descend(parent: Step<Stats>, name: string): Step<Stats> {
+    const entry = child(parent.path, name)
+    const step = { path: entry, stat: parent.stat && lstat(entry), parent }
+    if (parent.stat) steps.push(step)
+    if (!step.stat?.isSymbolicLink()) return step
+    if (++links > MAX_LINKS) throw systemError('ELOOP', path)
+    const target = follow(readLink(entry, step.stat), parent)
+    if (!mayFollow(caller, step.stat, target.stat)) throw untrustedLink(entry, step.stat, caller)
+    return target
+  }
+  const end = follow(path)
+  return { real: end.path, stat: end.stat, end, steps }
+}
+
+/** Who could interfere with an entry that we make in `dir`, for a program that will use it by this very path. */
+export function wayInto(dir: string, who: Who): Way {
+  const { steps, end } = trace(dir, who.caller)
+  return judgeWay(who, [...steps, ownEntryIn(who, end)])
+}
+
+/** Where nothing can be held, refuses to act through a path that any account could redirect. */
+export function refuseSwappable(req: Request, { swappableIn }: Way): void {
+  if (swappableIn && !isWindows && !hasCarveOut(req.policy)) {
+    throw worldWritable(req.path, swappableIn, 'swap it for a link')
+  }
+}
+
+/** A reader passes `'read'`, and a creator the function that makes a missing directory. */
+export type Intent = 'read' | 'change' | ((dir: string, linked: boolean) => void)
+
+/** Past this many components, holding a directory by descriptor costs less than looking at each. */
+const DEEP = /^(\/[^/]+){7}/
+
+function resolveDir(path: string, req: Request, intent: Intent, linked: boolean): Dir {
+  const direct = DEEP.test(path) && canPin() ? pinDirect(path) : undefined
+  if (direct !== undefined) {
+    return new Dir(req, { real: path, pin: direct, way: () => judgeWay(req, trace(path, req.caller).steps) })
+  }
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const { real, stat, end } = trace(path, req.caller)
+    if (!stat) {
+      if (typeof intent === 'string' || !end.parent) throw systemError('ENOENT', req.path)
+      intent(real, linked)
+      continue
+    }
+    if (!stat.isDirectory()) throw systemError('ENOTDIR', req.path)
+    const way = judgeWay(req, lineage(end))
+    if (way.steady || !canPin()) {
+      if (intent !== 'read') refuseSwappable(req, way)
+      return new Dir(req, { real, stat, way: () => way })
+    }
+    const pin = pinTraced(real)
+    if (pin !== undefined) return new Dir(req, { real, pin, way: () => way })
   }
   throw keepsChanging(req.path)
 }
 
-export function resolve(req: Request, intent: Intent): Place {
+/** A place that was resolved from a path. Disposing of it releases its directory. */
+export type Resolved = Place & Disposable
+
+export function resolve(req: Request, intent: Intent): Resolved {
   let path = req.path
   let linked = req.linked ?? false
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const name = paths.basename(path)
-    const { dir, pin } = holdDirectory(paths.dirname(path), req, intent, linked)
-    const real = child(dir, name)
-    const dirAt = pin === undefined ? dir : pinnedPath(pin)
-    const at = child(dirAt, name)
+    const dir = resolveDir(paths.dirname(path), req, intent, linked)
+    let place: Place
     try {
-      const stat = lstat(at)
-      if (!stat?.isSymbolicLink()) return { real, at, dirAt, stat, linked, pin }
+      place = dir.place(paths.basename(path), linked)
     } catch (error) {
-      release(pin)
+      dir[Symbol.dispose]()
       throw error
     }
-    release(pin)
+    if (!place.stat?.isSymbolicLink()) return Object.assign(place, { [Symbol.dispose]: () => dir[Symbol.dispose]() })
+    dir[Symbol.dispose]()
     if (!req.follow) throw leafLink(req.path)
-    path = trace(real, req.caller).real
+    path = trace(place.real, req.caller).real
     linked = true
   }
   throw keepsChanging(req.path)

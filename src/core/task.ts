@@ -5,12 +5,12 @@ import { relabel } from '../errors.js'
 
 type Callback<T> = (error: unknown, value?: T) => void
 
-interface Step<T> {
+interface Call<T> {
   now(): T
   later(done: Callback<T>): void
 }
 
-export type Task<T> = Generator<Step<unknown>, T, unknown>
+export type Task<T> = Generator<Call<unknown>, T, unknown>
 
 export function* step<T = void>(now: () => T, later: (done: Callback<T>) => void): Task<T> {
   return (yield { now, later }) as T
@@ -63,7 +63,7 @@ export function runSync<T>(task: Task<T>, path: string): T {
 export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
   return new Promise((resolve, reject) => {
     const resume: Callback<unknown> = (error, value) => {
-      let state: IteratorResult<Step<unknown>, T>
+      let state: IteratorResult<Call<unknown>, T>
       try {
         state = error ? task.throw(error) : task.next(value)
       } catch (failure) {

@@ -6,16 +6,15 @@ import { fs, isWindows, paths } from '../node.js'
 import { changes, decideReplacement, differs, permissions } from '../policy/decide.js'
 import { checkEntry, refuseProtected } from './check.js'
 import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
+import { child, type Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
 import { discard } from './io.js'
 import { stagedName } from './names.js'
 import { CREATE_NEW, DESCRIPTOR, openAt } from './open.js'
 import { copyAccess, type Outcome, verifyMode } from './outcome.js'
-import { release } from './pin.js'
 import { commitNew, finishing, replace, type Staged, syncDirectory } from './publish.js'
 import { inOrder, inSlot } from './queue.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
-import { child, type Place, statDir } from './resolve.js'
 import { runAsync, runSync, type Task } from './task.js'
 
 /** What `writePrivateFile` takes. */
@@ -38,7 +37,7 @@ export interface Publishing extends Pick<WriteOptions, 'fsync' | 'overwrite' | '
 /** Checks that `old` may be replaced, and returns the step that makes a staged file its successor. */
 export function planReplacement(req: Request, place: Place, old: Stats): (fd: number, staged: Stats) => Outcome {
   checkEntry(req, place, old, 'replace')
-  const plan = decideReplacement(req, old, () => statDir(place))
+  const plan = decideReplacement(req, old, () => place.dir.stat)
   if (!isWindows && changes(old, plan)) refuseProtected(req, place.real, old)
   return (fd, staged) => {
     const changed = copyAccess(req.path, fd, staged, plan)
@@ -57,7 +56,7 @@ function* commitUnderFreeName(req: Request, staged: Staged, place: Place, nextNa
       if (!nextName || !hasCode(error, 'EEXIST')) throw error
       const name = nextName()
       path = paths.join(path, '..', name)
-      at = child(place.dirAt, name)
+      at = child(place.dir.at, name)
     }
   }
 }
@@ -67,7 +66,7 @@ function* writeAt(req: Request, place: Place, content: Content, options: Publish
   if (place.stat && !overwrite && !nextName) throw systemError('EEXIST', req.path)
   const takeOver = place.stat && overwrite ? planReplacement(req, place, place.stat) : undefined
 
-  const staging = { ...place, at: child(place.dirAt, stagedName()), stat: undefined }
+  const staging = { ...place, at: child(place.dir.at, stagedName()), stat: undefined }
   const opened = yield* openAt(takeOver ? { ...req, replaces: true } : req, staging, CREATE_NEW, DESCRIPTOR)
   const staged: Staged = { place: staging, durable, disposable: true }
   let outcome = opened.outcome as Outcome
@@ -89,12 +88,8 @@ function* writeAt(req: Request, place: Place, content: Content, options: Publish
 
 export function* write(req: Request, content: Content, options: Publishing): Task<Outcome> {
   options.signal?.throwIfAborted()
-  const place = resolveWithParents(req)
-  try {
-    return yield* writeAt(req, place, content, options)
-  } finally {
-    release(place.pin)
-  }
+  using place = resolveWithParents(req)
+  return yield* writeAt(req, place, content, options)
 }
 
 export function writeAsync(req: Request, content: Content, options: Publishing): Promise<Outcome> {

@@ -1,8 +1,8 @@
 // Which directory the home is, and whose.
 
-import { refusePlanted } from '../core/ancestors.js'
+import { refusePlanted } from '../core/check.js'
+import { lstat } from '../core/dir.js'
 import { absolute, invalidPath, type PathLike, type Request } from '../core/request.js'
-import { lstat } from '../core/trace.js'
 import { PrivateFsError } from '../errors.js'
 import { isWindows, paths } from '../node.js'
 import { describeHost, userHomeOf } from '../policy/host.js'

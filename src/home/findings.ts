@@ -2,10 +2,10 @@
 
 import type { Stats } from 'node:fs'
 import { isProtected } from '../core/check.js'
+import { lstat } from '../core/dir.js'
 import { declare } from '../core/refusals.js'
 import type { Request } from '../core/request.js'
 import { runSync } from '../core/task.js'
-import { lstat } from '../core/trace.js'
 import { codeOf, hasCode } from '../errors.js'
 import { fs, isWindows } from '../node.js'
 import { permissions } from '../policy/decide.js'

@@ -2,13 +2,13 @@
 
 import type { Stats } from 'node:fs'
 import { isSystem } from '../core/check.js'
+import { lstat } from '../core/dir.js'
 import { createDirectory, createUnplanted, resolveWithParents } from '../core/directory.js'
 import type { Outcome } from '../core/outcome.js'
-import { release } from '../core/pin.js'
 import { reconcilePath } from '../core/reconcile.js'
 import { cannotHandOver, foreignOwner, protectedPath } from '../core/refusals.js'
 import { type Request, serve } from '../core/request.js'
-import { lstat, trace } from '../core/trace.js'
+import { trace } from '../core/resolve.js'
 import { hasCode } from '../errors.js'
 import { fs } from '../node.js'
 import { actsForOwner, isVolume, permissions } from '../policy/decide.js'
@@ -67,7 +67,7 @@ function reclaim(req: Request, stat: Stats, wanted: boolean): void {
 
 /** Only the shared directory itself follows the umask; its missing parents get the policy's mode. */
 function createShare(req: Request): void {
-  release(resolveWithParents(req).pin)
+  using _parent = resolveWithParents(req)
   createDirectory({ ...req, policy: asManaged(req.policy) })
 }
 

@@ -34,7 +34,8 @@ export interface Plan extends Owner {
 /** `write` puts data into the entry itself; `replace` only takes over its name. */
 export type Use = 'read' | 'reconcile' | 'write' | 'replace'
 
-type Who = Pick<Rule, 'policy' | 'caller'>
+/** Whose call this is. */
+export type Who = Pick<Rule, 'policy' | 'caller'>
 
 export const permissions = (entry: Facts): number => entry.mode & 0o7777
 

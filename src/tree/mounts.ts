@@ -1,5 +1,5 @@
 import type { Stats } from 'node:fs'
-import { child } from '../core/resolve.js'
+import { child } from '../core/dir.js'
 import { readSystemFile } from '../policy/container.js'
 import { fromBytes } from '../text.js'
 

@@ -1,10 +1,10 @@
 import type { Stats } from 'node:fs'
 import { change, type Handle } from '../core/change.js'
 import { isHardLinked } from '../core/check.js'
+import { isSameEntry } from '../core/dir.js'
 import { canPin } from '../core/pin.js'
 import { holding } from '../core/reconcile.js'
 import { whyUnchanged } from '../core/refusals.js'
-import { isSameEntry } from '../core/trace.js'
 import { changes, changesOwner, decideExisting, type Plan, permissions } from '../policy/decide.js'
 import type { Rule } from '../policy/mode.js'
 import { native } from '../text.js'
@@ -29,7 +29,7 @@ export function repair(entry: Entry, rule: Rule, keepOwner: boolean): string | u
     entry.stat = changed.stat
     return permissions(changed.stat) === plan.mode ? undefined : whyUnchanged(changed.denial)
   }
-  if (entry.steady) return apply(entry.stat, native(entry.at))
+  if (entry.dir.secures(entry.stat)) return apply(entry.stat, native(entry.at))
   if (!planFor(rule, entry.stat)) return undefined
   if (!canPin()) return 'another account could swap it, so repair it as its owner'
   return holding(entry.at, (held, handle) => (isSameEntry(entry.stat, held) ? apply(held, handle) : undefined))

@@ -2,10 +2,10 @@
 
 import type { Stats } from 'node:fs'
 import { isSystem, refuseProtected } from '../core/check.js'
+import type { Place } from '../core/dir.js'
 import { isSnapshotName } from '../core/names.js'
 import { whyUnchanged } from '../core/refusals.js'
 import { type PathLike, type Request, request } from '../core/request.js'
-import type { Place } from '../core/resolve.js'
 import { Pace, runAsync, type Task } from '../core/task.js'
 import { checkOptions, codeOf, limit } from '../errors.js'
 import { isWindows } from '../node.js'
@@ -114,7 +114,7 @@ function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions
   function isProtected(entry: Entry): boolean {
     if (isSystemTree || !entry.stat.isDirectory()) return isSystemTree
     host ??= describeHost(policy)
-    return tierOf(pathOf(place.real, entry), entry.stat, policy.container, host) !== undefined
+    return tierOf(entry.real, entry.stat, policy.container, host) !== undefined
   }
 
   function ruleFor({ stat, depth, relative }: Entry): Rule {
@@ -203,7 +203,7 @@ function* scanRoot(req: Request, place: Place, stat: Stats, options: TreeOptions
   }
 
   const exclude = (relative: string) => (shared.has(relative) && !job.isSecret?.(relative)) || excluded.has(relative)
-  yield* walk(req, place, stat, { visit, unreadable, exclude, onRest: progress, signal: options.signal })
+  yield* walk(place, stat, { visit, unreadable, exclude, onRest: progress, signal: options.signal })
   progress()
   const pace = new Pace()
   for (const issue of issues.worst()) {

@@ -2,7 +2,7 @@
 
 import { SIDECARS } from '../core/names.js'
 import { invalidPath, pathText } from '../core/request.js'
-import { trace } from '../core/trace.js'
+import { trace } from '../core/resolve.js'
 import { invalidArgument } from '../errors.js'
 import { callerUid, isWindows, paths } from '../node.js'
 import { quote } from '../text.js'

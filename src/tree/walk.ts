@@ -1,28 +1,21 @@
 // The one walker: depth first, without recursion, and never through a link.
 
 import type { Stats } from 'node:fs'
-import { holdsStill, isSteady } from '../core/ancestors.js'
 import { checkType } from '../core/check.js'
-import { canPin, pinEntry, pinnedPath, release } from '../core/pin.js'
+import { child, type Dir, isSameEntry, type Place } from '../core/dir.js'
 import type { Request } from '../core/request.js'
-import { child, type Place, resolve } from '../core/resolve.js'
+import { resolve } from '../core/resolve.js'
 import { Pace, type Task } from '../core/task.js'
-import { isSameEntry, lstat } from '../core/trace.js'
 import { hasCode, systemError } from '../errors.js'
 import { fs, paths } from '../node.js'
 import { native } from '../text.js'
 import { list } from './list.js'
 import { joinNames } from './select.js'
 
-export interface Entry {
-  readonly name: string
+export interface Entry extends Place {
   /** From the root, with forward slashes. Empty for the root itself. */
   readonly relative: string
   readonly depth: number
-  /** The entry as system calls must name it. */
-  readonly at: string
-  /** No other account can make `at` lead elsewhere. */
-  readonly steady: boolean
   /** A visitor that changes the entry puts the new stat here. */
   stat: Stats
   /** A visitor clears this to stay out of a directory. */
@@ -42,14 +35,11 @@ export interface Visitor {
 /** A directory that is being listed. */
 interface Frame {
   readonly entry: Entry
-  readonly at: string
-  readonly pin: number | undefined
+  readonly dir: Dir
   readonly batches: Generator<string[], undefined>
   names: string[]
 }
 
-/** Past this length a directory is named by descriptor, so that no path outgrows PATH_MAX. */
-const LONG_PATH = 512
 const MAX_PINS = 256
 
 export const hasVanished = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR')
@@ -63,27 +53,21 @@ class Stack {
   }
 
   push(entry: Entry): void {
-    const pinned = canPin() && (!entry.steady || entry.at.length > LONG_PATH)
-    if (pinned && this.#pins === MAX_PINS) throw systemError('EMFILE', entry.relative)
-    const pin = pinned ? pinEntry(entry.at) : undefined
-    const at = pin === undefined ? entry.at : pinnedPath(pin)
-    this.#frames.push({ entry, at, pin, batches: list(at, entry.stat.size), names: [] })
-    if (pin === undefined) return
-    this.#pins++
-    const held = fs.fstatSync(pin)
-    if (!held.isDirectory() || !isSameEntry(entry.stat, held)) throw systemError('ENOENT', entry.relative)
+    const dir = entry.dir.enter(entry, entry.stat)
+    this.#frames.push({ entry, dir, batches: list(dir.at, entry.stat.size), names: [] })
+    if (dir.isHeld && ++this.#pins > MAX_PINS) throw systemError('EMFILE', entry.relative)
   }
 
   pop(): void {
     const frame = this.#frames.pop()
-    if (frame?.pin !== undefined) this.#pins--
-    release(frame?.pin)
+    using dir = frame?.dir
+    if (dir?.isHeld) this.#pins--
     frame?.batches.return(undefined)
   }
 
   /** Leaves the directories that this process itself moved while the walk rested. */
   dropMoved(): void {
-    for (let frame = this.top; frame && frame.pin === undefined && !isStill(frame.entry); frame = this.top) this.pop()
+    for (let frame = this.top; frame && !frame.dir.isHeld && !isStill(frame.entry); frame = this.top) this.pop()
   }
 }
 
@@ -107,18 +91,15 @@ function refill(stack: Stack, frame: Frame, visitor: Visitor): void {
 }
 
 /** One step through the top directory. It gives no entry for a name that is excluded or has vanished. */
-function advance(stack: Stack, frame: Frame, visitor: Visitor, caller: number): Entry | undefined {
+function advance(stack: Stack, frame: Frame, visitor: Visitor): Entry | undefined {
   const { entry: parent } = frame
   const name = frame.names.pop()
   if (name === undefined) return void refill(stack, frame, visitor)
   const relative = joinNames(parent.relative, name)
   if (visitor.exclude?.(relative)) return undefined
   try {
-    const at = frame.at + paths.sep + name
-    const stat = lstat(at)
-    if (!stat) return undefined
-    const steady = (parent.steady || frame.pin !== undefined) && holdsStill(caller, stat, parent.stat)
-    return { name, relative, depth: parent.depth + 1, at, steady, stat, enter: stat.isDirectory() }
+    const { dir, real, at, stat } = frame.dir.place(name)
+    return stat && { dir, name, real, at, stat, relative, depth: parent.depth + 1, enter: stat.isDirectory() }
   } catch (error) {
     // The directory can be listed but not searched, which holds for every name in it.
     if (hasCode(error, 'EACCES')) stack.pop()
@@ -128,19 +109,9 @@ function advance(stack: Stack, frame: Frame, visitor: Visitor, caller: number): 
 }
 
 /** Visits what stands at `place` and everything below it, each directory before its contents. */
-export function* walk(req: Request, place: Place, stat: Stats, visitor: Visitor): Task<void> {
-  const { caller } = req
-  const steady = isSteady(place.real, caller)
-  const at = steady ? place.real : place.at
-  let entry: Entry | undefined = {
-    name: paths.basename(place.real),
-    relative: '',
-    depth: 0,
-    at,
-    steady,
-    stat,
-    enter: stat.isDirectory(),
-  }
+export function* walk(place: Place, stat: Stats, visitor: Visitor): Task<void> {
+  const { dir, name, real, at } = place
+  let entry: Entry | undefined = { dir, name, real, at, stat, relative: '', depth: 0, enter: stat.isDirectory() }
   const stack = new Stack()
   const pace = new Pace()
   try {
@@ -157,7 +128,7 @@ export function* walk(req: Request, place: Place, stat: Stats, visitor: Visitor)
       }
       const frame = stack.top
       if (!frame) return
-      entry = advance(stack, frame, visitor, caller)
+      entry = advance(stack, frame, visitor)
     }
   } finally {
     while (stack.top) stack.pop()
@@ -175,18 +146,14 @@ function enter(stack: Stack, entry: Entry, visitor: Visitor): void {
 
 /** Runs `work` on the directory that a walk starts from, which may be a trusted link. */
 export function* withRoot<T>(req: Request, work: (place: Place, stat: Stats) => Task<T>): Task<T> {
-  const place = resolve({ ...req, follow: true }, 'read')
-  try {
-    if (!place.stat) throw systemError('ENOENT', req.path)
-    checkType(req, place.stat)
-    return yield* work(place, place.stat)
-  } finally {
-    release(place.pin)
-  }
+  using place = resolve({ ...req, follow: true }, 'read')
+  if (!place.stat) throw systemError('ENOENT', req.path)
+  checkType(req, place.stat)
+  return yield* work(place, place.stat)
 }
 
 export const walkFrom = (req: Request, visitor: Visitor): Task<void> =>
-  withRoot(req, (place, stat) => walk(req, place, stat, visitor))
+  withRoot(req, (place, stat) => walk(place, stat, visitor))
 
 /** The path of an entry under `root`, for people and for other programs. */
 export const pathOf = (root: string, { relative }: Pick<Entry, 'relative'>): string =>

@@ -1,13 +1,13 @@
 // Where an export goes when the caller names no file.
 
-import { refusePlanted } from '../../core/ancestors.js'
+import { refusePlanted } from '../../core/check.js'
+import { child, lstat } from '../../core/dir.js'
 import { createUnplanted } from '../../core/directory.js'
 import { openPrivateFileSync } from '../../core/open.js'
 import { release } from '../../core/pin.js'
 import { foreignOwner } from '../../core/refusals.js'
 import { absolute, invalidPath, type PathLike, request } from '../../core/request.js'
-import { child } from '../../core/resolve.js'
-import { lstat, trace } from '../../core/trace.js'
+import { trace } from '../../core/resolve.js'
 import { hasCode, PrivateFsError } from '../../errors.js'
 import { callerUid, os, paths } from '../../node.js'
 import { actsForOwner, isForeign } from '../../policy/decide.js'

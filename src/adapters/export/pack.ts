@@ -2,17 +2,17 @@
 
 import type { Stats } from 'node:fs'
 import { checkEntry, READ, SEARCH } from '../../core/check.js'
+import { lstat, type Place } from '../../core/dir.js'
 import { SAFE_FLAGS } from '../../core/io.js'
 import { release } from '../../core/pin.js'
-import { type Place, resolve } from '../../core/resolve.js'
+import { linkText, resolve, trace } from '../../core/resolve.js'
 import { awaiting, type Task } from '../../core/task.js'
-import { linkText, lstat, trace } from '../../core/trace.js'
 import { asItIs, hasCode, PrivateFsError, relabel } from '../../errors.js'
 import { fs, paths } from '../../node.js'
 import { actsForOwner, ownerCould } from '../../policy/decide.js'
 import { native, quote } from '../../text.js'
 import { joinNames, pathInside, slashed } from '../../tree/select.js'
-import { type Entry, pathOf, walk } from '../../tree/walk.js'
+import { type Entry, walk } from '../../tree/walk.js'
 import { isDatabase, type Member, type SkipReason } from './rules.js'
 import type { Choices, Selector } from './selector.js'
 import type { TarWriter } from './tar.js'
@@ -57,10 +57,10 @@ export class Packer {
   /** Adds what stands at `place`, under `path`. */
   tree(place: Place, stat: Stats, path: string): Task<void> {
     const top = { real: place.real, path }
-    return walk(this.#job.source, place, stat, {
+    return walk(place, stat, {
       visit: (entry) => this.#visit(entry, top),
       unreadable(entry, error) {
-        throw relabel(error, pathOf(top.real, entry))
+        throw relabel(error, entry.real)
       },
       signal: this.#job.signal,
     })
@@ -68,7 +68,7 @@ export class Packer {
 
   *#visit(entry: Entry, top: Top): Task<void> {
     const path = joinNames(top.path, entry.relative)
-    const member = { ...entry, path, real: pathOf(top.real, entry) }
+    const member = { ...entry, path }
     try {
       const reason = this.#selector.leftOut(member)
       entry.enter &&= !reason
@@ -153,19 +153,15 @@ export class Packer {
 
   *#follow(member: Member): Task<void> {
     const req = { ...this.#job.source, path: member.real, follow: true }
-    const place = ifFollowable(() => resolve(req, 'read'))
-    try {
-      const stat = place?.stat
-      const kind = stat?.isDirectory() ? 'dir' : 'file'
-      const checked = ifFollowable(() => {
-        if (stat) checkEntry({ ...req, kind }, place, stat, 'read')
-        return stat
-      })
-      if (place && checked) yield* this.tree(place, checked, member.path)
-      else this.#skip(member, 'outside-link')
-    } finally {
-      release(place?.pin)
-    }
+    using place = ifFollowable(() => resolve(req, 'read'))
+    const stat = place?.stat
+    const kind = stat?.isDirectory() ? 'dir' : 'file'
+    const checked = ifFollowable(() => {
+      if (stat) checkEntry({ ...req, kind }, place, stat, 'read')
+      return stat
+    })
+    if (place && checked) yield* this.tree(place, checked, member.path)
+    else this.#skip(member, 'outside-link')
   }
 }
 

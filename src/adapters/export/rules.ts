@@ -1,8 +1,7 @@
 // What a name says about an entry: that it stays out of an export, or that it is a database.
 
+import { child, lstat } from '../../core/dir.js'
 import { isSnapshotName, isSqliteName, SIDECAR } from '../../core/names.js'
-import { child } from '../../core/resolve.js'
-import { lstat } from '../../core/trace.js'
 import { paths } from '../../node.js'
 import type { Entry } from '../../tree/walk.js'
 import { oddlyNamedDatabases } from '../sqlite.js'
@@ -24,10 +23,9 @@ export type SkipReason =
   | 'vanished'
   | 'truncated'
 
-/** An entry, with its path from the source and its real path. */
+/** An entry, with its path from the source. */
 export interface Member extends Entry {
   readonly path: string
-  readonly real: string
 }
 
 /** `auth.json` and `.env`, with the names that copies, backups and environments give them. */
