@@ -70,10 +70,10 @@ function entryAt(path: string): CacheEntry {
 /** Copying gives the entry its mode at creation, and cuts it off from the converter's links and descriptors. */
 function copyOf(source: Request): Content {
   return {
-    *fill(fd) {
+    *fill(target) {
       const { file } = yield* open(source, fs.constants.O_RDONLY, DESCRIPTOR)
       try {
-        yield* copy(file, fd)
+        yield* copy(file, (bytes) => target.write(bytes))
       } finally {
         release(file)
       }

@@ -1,8 +1,8 @@
-// Gets text, bytes or a stream into a descriptor.
+// Gets text, bytes or a stream into a pending file.
 
 import type { Readable } from 'node:stream'
 import { asItIs, invalidArgument, PrivateFsError } from '../errors.js'
-import { writeAll } from './io.js'
+import type { PendingFile } from './pending-file.js'
 import { tooLarge } from './refusals.js'
 import { abortable, awaiting, Pace, type Task } from './task.js'
 
@@ -25,7 +25,7 @@ export interface ContentOptions {
 
 /** What a file is to hold. */
 export interface Content {
-  fill(fd: number): Task<void>
+  fill(file: PendingFile): Task<void>
   /** Only for a stream: lets go of it, whether or not it was read. */
   close?(): void
 }
@@ -62,16 +62,16 @@ function* pieces(data: Data, encoding: BufferEncoding = 'utf8'): Generator<Uint8
   }
 }
 
-/** Returns a function that appends to a descriptor, within one `maxBytes` for all its calls. */
+/** Returns a function that appends to a file, within one `maxBytes` for all its calls. */
 function appender(path: string, { encoding, signal, maxBytes = Number.POSITIVE_INFINITY }: ContentOptions) {
   checkEncoding(encoding)
   let total = 0
-  return function* append(fd: number, data: Data): Task<void> {
+  return function* append(file: PendingFile, data: Data): Task<void> {
     for (const bytes of pieces(data, encoding)) {
       signal?.throwIfAborted()
       total += bytes.length
       if (total > maxBytes) throw tooLarge(path, maxBytes)
-      yield* writeAll(fd, bytes)
+      yield* file.write(bytes)
     }
   }
 }
@@ -79,7 +79,7 @@ function appender(path: string, { encoding, signal, maxBytes = Number.POSITIVE_I
 export function fixedContent(path: string, data: Data, options: ContentOptions): Content {
   const append = appender(path, options)
   checkData(data)
-  return { fill: (fd) => append(fd, data) }
+  return { fill: (file) => append(file, data) }
 }
 
 function readerOf(stream: DataStream): StreamReader {
@@ -96,10 +96,10 @@ function streamContent(path: string, stream: DataStream, options: ContentOptions
   const reader = readerOf(stream)
   const next = () => abortable(reader.read(), options.signal).catch((error) => Promise.reject(asItIs(error)))
   return {
-    *fill(fd) {
+    *fill(file) {
       const pace = new Pace()
       for (let chunk = yield* awaiting(next); !chunk.done; chunk = yield* awaiting(next)) {
-        yield* append(fd, checkData(chunk.value))
+        yield* append(file, checkData(chunk.value))
         if (pace.due) yield* pace.rest()
       }
     },

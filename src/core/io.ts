@@ -1,6 +1,8 @@
 // The system calls that can take long, as steps.
 
-import { fs } from '../node.js'
+import { hasCode } from '../errors.js'
+import { fs, isWindows } from '../node.js'
+import { release } from './pin.js'
 import { step, type Task } from './task.js'
 
 const { O_NOCTTY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants
@@ -32,10 +34,10 @@ export function* writeAll(fd: number, bytes: Uint8Array): Task<void> {
 
 const COPY_BYTES = 1024 * 1024
 
-export function* copy(from: number, to: number): Task<void> {
+export function* copy(from: number, write: (bytes: Uint8Array) => Task<void>): Task<void> {
   const buffer = Buffer.allocUnsafe(Math.min(fs.fstatSync(from).size + 1, COPY_BYTES))
   for (let length = yield* readSome(from, buffer, 0); length > 0; length = yield* readSome(from, buffer, 0)) {
-    yield* writeAll(to, buffer.subarray(0, length))
+    yield* write(buffer.subarray(0, length))
   }
 }
 
@@ -44,6 +46,32 @@ export const fsync = (fd: number): Task<void> =>
     () => fs.fsyncSync(fd),
     (done) => fs.fsync(fd, done),
   )
+
+/** Closes a file once `fill` has written it. NFS reports a failed write only at the close. */
+export function* closing(fd: number, durable: boolean, fill: Task<void>): Task<void> {
+  try {
+    yield* fill
+    if (durable) yield* fsync(fd)
+  } catch (error) {
+    release(fd)
+    throw error
+  }
+  fs.closeSync(fd)
+}
+
+/** Makes a directory's names survive a power cut. Windows, some file systems and a directory we may not read cannot. */
+export function* flushDirectory(path: string): Task<void> {
+  if (isWindows) return
+  let fd: number | undefined
+  try {
+    fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_DIRECTORY)
+    yield* fsync(fd)
+  } catch (error) {
+    if (!hasCode(error, 'EACCES', 'EINVAL', 'ENOTSUP', 'EOPNOTSUPP')) throw error
+  } finally {
+    release(fd)
+  }
+}
 
 export const truncate = (fd: number): Task<void> =>
   step(
@@ -64,12 +92,9 @@ export const sleep = (ms: number): Task<void> =>
   )
 
 /** Removes a file of ours. A failure here must not hide the error, or undo the success, that led to it. */
-export function* discard(path: string): Task<void> {
+export function discard(path: string): void {
   try {
-    yield* step(
-      () => fs.unlinkSync(path),
-      (done) => fs.unlink(path, done),
-    )
+    fs.unlinkSync(path)
   } catch {
     // What stays is private, and an audit reports it once it is stale.
   }

@@ -2,6 +2,7 @@ import type { Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import { hasCode, invalidArgument, systemError } from '../errors.js'
 import { fs } from '../node.js'
+import { permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
 import { checkCreation, checkEntry } from './check.js'
 import type { Place } from './dir.js'
@@ -53,7 +54,7 @@ const FILE_HANDLE: Opener<FileHandle> = {
 
 export interface Opened<F> {
   readonly file: F
-  /** As it was when opened. */
+  /** As it is once it has been narrowed. */
   readonly stat: Stats
   /** Absent for a file that is only read. */
   readonly outcome?: Outcome
@@ -80,10 +81,10 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
     }
     const outcome = reconcileEntry(req, place, stat, creates ? 'created' : use, fd)
     if (flags & O_TRUNC && !creates) yield* truncate(fd)
-    return { file, stat, outcome }
+    return { file, stat: outcome.mode === permissions(stat) ? stat : fs.fstatSync(fd), outcome }
   } catch (error) {
     opener.close(file)
-    if (creates) yield* discard(place.at)
+    if (creates) discard(place.at)
     throw error
   }
 }

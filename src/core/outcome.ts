@@ -8,7 +8,6 @@ import {
   decideCreated,
   decideExisting,
   differs,
-  groupMatters,
   isForeign,
   type Plan,
   permissions,
@@ -19,7 +18,7 @@ import { GROUP_AND_OTHER, isExcused } from '../policy/mode.js'
 import { type Changed, change, type Handle } from './change.js'
 import { checkChange, checkCreated, checkEntry } from './check.js'
 import type { Place } from './dir.js'
-import { cannotKeepGroup, cannotProtect } from './refusals.js'
+import { cannotProtect } from './refusals.js'
 import type { Request } from './request.js'
 
 /** What became of an entry's mode and owner. It does not speak of contents: a write that returns has written. */
@@ -70,14 +69,4 @@ export function reconcileEntry(req: Request, place: Place, stat: Stats, use: Use
   if (handle === undefined) return undefined
   if (!created) checkChange(req, place, stat)
   return verifyMode(req, before, plan, change(handle, stat, plan))
-}
-
-/** Gives an owner-only staged file the owner, the group and only then the mode of the file that it will replace. */
-export function copyAccess(path: string, fd: number, staged: Stats, plan: Plan): Changed {
-  if (!needs(staged, plan)) return { stat: staged }
-  const { stat, denial } = change(fd, staged, { ...plan, mode: permissions(staged) })
-  if (plan.gid !== undefined && stat.gid !== plan.gid && groupMatters(plan.mode)) {
-    throw cannotKeepGroup(path, plan.gid, denial)
-  }
-  return change(fd, stat, { mode: plan.mode })
 }

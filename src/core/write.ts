@@ -1,18 +1,11 @@
-// The one staging mechanism: atomic writes, cache entries, exports and new databases all come through `write`.
+// Atomic writes, cache entries, exports and new databases all come through `write`.
 
-import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
-import { fs, isWindows, paths } from '../node.js'
-import { changes, decideReplacement, differs, permissions } from '../policy/decide.js'
-import { checkEntry, refuseProtected } from './check.js'
 import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
-import { child, type Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
-import { discard } from './io.js'
-import { stagedName } from './names.js'
-import { CREATE_NEW, DESCRIPTOR, openAt } from './open.js'
-import { copyAccess, type Outcome, verifyMode } from './outcome.js'
-import { commitNew, finishing, replace, type Staged, syncDirectory } from './publish.js'
+import { flushDirectory } from './io.js'
+import type { Outcome } from './outcome.js'
+import { PendingFile } from './pending-file.js'
 import { inOrder, inSlot } from './queue.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
 import { runAsync, runSync, type Task } from './task.js'
@@ -34,62 +27,27 @@ export interface Publishing extends Pick<WriteOptions, 'fsync' | 'overwrite' | '
   nextName?: () => string
 }
 
-/** Checks that `old` may be replaced, and returns the step that makes a staged file its successor. */
-export function planReplacement(req: Request, place: Place, old: Stats): (fd: number, staged: Stats) => Outcome {
-  checkEntry(req, place, old, 'replace')
-  const plan = decideReplacement(req, old, () => place.dir.stat)
-  if (!isWindows && changes(old, plan)) refuseProtected(req, place.real, old)
-  return (fd, staged) => {
-    const changed = copyAccess(req.path, fd, staged, plan)
-    if (!isWindows && differs(old, changed.stat)) refuseProtected(req, place.real, old)
-    return verifyMode(req, old, plan, changed)
-  }
-}
-
-/** Returns the path that was free. */
-function* commitUnderFreeName(req: Request, staged: Staged, place: Place, nextName?: () => string): Task<string> {
-  for (let { path } = req, { at } = place; ; ) {
+function* commitUnderFreeName(file: PendingFile, nextName?: () => string): Task<Outcome> {
+  for (let name: string | undefined; ; name = nextName?.()) {
     try {
-      yield* commitNew(req, staged, { ...place, at, stat: undefined })
-      return path
+      return yield* file.commitNew(name)
     } catch (error) {
       if (!nextName || !hasCode(error, 'EEXIST')) throw error
-      const name = nextName()
-      path = paths.join(path, '..', name)
-      at = child(place.dir.at, name)
     }
   }
 }
 
-function* writeAt(req: Request, place: Place, content: Content, options: Publishing): Task<Outcome> {
-  const { fsync: durable = true, overwrite = true, signal, nextName } = options
-  if (place.stat && !overwrite && !nextName) throw systemError('EEXIST', req.path)
-  const takeOver = place.stat && overwrite ? planReplacement(req, place, place.stat) : undefined
-
-  const staging = { ...place, at: child(place.dir.at, stagedName()), stat: undefined }
-  const opened = yield* openAt(takeOver ? { ...req, replaces: true } : req, staging, CREATE_NEW, DESCRIPTOR)
-  const staged: Staged = { place: staging, durable, disposable: true }
-  let outcome = opened.outcome as Outcome
-  function* fill(fd: number): Task<void> {
-    if (takeOver) outcome = takeOver(fd, outcome.mode === permissions(opened.stat) ? opened.stat : fs.fstatSync(fd))
-    yield* content.fill(fd)
-  }
-  try {
-    yield* finishing(opened.file, durable, fill(opened.file))
-    signal?.throwIfAborted()
-    if (overwrite) outcome = (yield* replace(req, staged, place)) ?? outcome
-    else outcome.path = yield* commitUnderFreeName(req, staged, place, nextName)
-  } finally {
-    if (staged.disposable) yield* discard(staging.at)
-  }
-  if (durable) yield* syncDirectory(place)
-  return outcome
-}
-
 export function* write(req: Request, content: Content, options: Publishing): Task<Outcome> {
-  options.signal?.throwIfAborted()
+  const { fsync = true, overwrite = true, signal, nextName } = options
+  signal?.throwIfAborted()
   using place = resolveWithParents(req)
-  return yield* writeAt(req, place, content, options)
+  if (place.stat && !overwrite && !nextName) throw systemError('EEXIST', req.path)
+  using file = new PendingFile(req, place, { fsync, overwrite, signal })
+  yield* file.create()
+  yield* content.fill(file)
+  const outcome = yield* overwrite ? file.commit() : commitUnderFreeName(file, nextName)
+  if (fsync) yield* flushDirectory(place.dir.at)
+  return outcome
 }
 
 export function writeAsync(req: Request, content: Content, options: Publishing): Promise<Outcome> {

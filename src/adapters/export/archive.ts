@@ -1,6 +1,7 @@
 import type { Stats } from 'node:fs'
 import { child, type Place } from '../../core/dir.js'
 import { openPrivateFileSync } from '../../core/open.js'
+import type { PendingFile } from '../../core/pending-file.js'
 import { release } from '../../core/pin.js'
 import { absolute, type PathLike, type Request, request } from '../../core/request.js'
 import { trace } from '../../core/resolve.js'
@@ -99,8 +100,8 @@ function* pack(source: Request, place: Place, stat: Stats, options: ExportOption
   const output = request(path, 'file', { policy, secret: true })
   const result: ExportResult = { path, entries: 0, bytes: 0, skipped: [] }
 
-  function* fill(fd: number): Task<void> {
-    const tar = new TarWriter(new GzipWriter(fd), Header)
+  function* fill(file: PendingFile): Task<void> {
+    const tar = new TarWriter(new GzipWriter(file), Header)
     let reported = 0
     const report = () => {
       reported = Date.now()

@@ -1,4 +1,5 @@
-import { readSome, writeAll } from '../../core/io.js'
+import { readSome } from '../../core/io.js'
+import type { PendingFile } from '../../core/pending-file.js'
 import { awaiting, type Task } from '../../core/task.js'
 import { os, zlib } from '../../node.js'
 
@@ -6,15 +7,15 @@ const MEMBER_BYTES = 512 * 1024
 
 /** A gzip file may be several members in a row, so blocks are compressed side by side and written in order. */
 export class GzipWriter {
-  readonly #fd: number
+  readonly #file: PendingFile
   /** Blocks that may wait while the next is filled. With that one, they leave a pool thread for the rest of the app. */
   readonly #width = Math.min(os().availableParallelism(), 2)
   readonly #pending: Promise<Buffer>[] = []
   #block = Buffer.allocUnsafe(MEMBER_BYTES)
   #length = 0
 
-  constructor(fd: number) {
-    this.#fd = fd
+  constructor(file: PendingFile) {
+    this.#file = file
   }
 
   *write(bytes: Buffer): Task<void> {
@@ -58,7 +59,7 @@ export class GzipWriter {
 
   *#drain(keep: number): Task<void> {
     for (const member of this.#pending.splice(0, this.#pending.length - keep)) {
-      yield* writeAll(this.#fd, yield* awaiting(() => member))
+      yield* this.#file.write(yield* awaiting(() => member))
     }
   }
 }
