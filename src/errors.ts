@@ -62,6 +62,7 @@ const DESCRIPTIONS = {
   EMFILE: 'too many open files',
   ENOENT: 'no such file or directory',
   ENOTDIR: 'not a directory',
+  EPERM: 'operation not permitted',
 }
 
 /** An ordinary failure that we saw coming, in the shape that Node gives it. */

@@ -9,20 +9,23 @@ import { isInMemory, prepareSqliteSync } from './adapters/sqlite.js'
 import { takingOver } from './core/content.js'
 import { createDirectory, createPrivateDirSync } from './core/directory.js'
 import { openPrivateFile, openPrivateFileSync } from './core/open.js'
-import type { Outcome } from './core/outcome.js'
 import { type ReadOptions, readPrivateFile, readPrivateFileSync } from './core/read.js'
+import type { Outcome } from './core/reconcile.js'
 import { invalidPath, type Options, type Request, request, serve } from './core/request.js'
 import { wayInto } from './core/resolve.js'
+import { runAsync } from './core/task.js'
 import { writePrivateFile, writePrivateFileSync } from './core/write.js'
 import { checkOptions } from './errors.js'
 import { adoptOwner, homeDirectory } from './home/directory.js'
 import { Names } from './home/names.js'
-import { secretTarget, startUp } from './home/startup.js'
+import { startUp } from './home/startup.js'
+import { inHome, jobFor } from './home/tree.js'
 import type { Home, HomeOptions } from './home/types.js'
 import { callerUid, fs, paths } from './node.js'
 import { appName, resolvePolicy } from './policy/policy.js'
 import type { Finding } from './tree/findings.js'
-import { type Job, scanTree } from './tree/scan.js'
+import type { Report } from './tree/report.js'
+import { scan, type TreeOptions } from './tree/scan.js'
 import { fold, innerName, relativeName } from './tree/select.js'
 import { pathOf } from './tree/walk.js'
 
@@ -69,10 +72,10 @@ function bind(home: Request, names: Names, findings: Finding[]): Home {
   const sqliteSync = (name: string, options?: Options) =>
     isInMemory(name) ? name : prepareSqliteSync(toWrite(name), bound(name, options))
 
-  const tree: Omit<Job, 'repair'> = {
-    ...names.forWalks,
-    secretTarget: (name, repair) =>
-      names.secrets.includes(name) ? secretTarget({ ...home, caller: callerUid() }, name, repair) : undefined,
+  async function scanHome(options: TreeOptions = {}, repair: boolean): Promise<Report> {
+    checkOptions(options)
+    const root = inHome(request(dir, 'home', { policy }))
+    return runAsync(scan(root, options, jobFor(root, names, repair)), dir)
   }
 
   return Object.freeze({
@@ -89,8 +92,8 @@ function bind(home: Request, names: Names, findings: Finding[]): Home {
       takingOver(data, () => writePrivateFile(toWrite(name), data, bound(name, options))),
     readFileSync: readFileSync as Home['readFileSync'],
     readFile: readFile as Home['readFile'],
-    audit: (options) => scanTree(dir, { ...options, policy }, { ...tree, repair: false }),
-    reconcile: (options) => scanTree(dir, { ...options, policy }, { ...tree, repair: true }),
+    audit: (options) => scanHome(options, false),
+    reconcile: (options) => scanHome(options, true),
     browserProfile: async (name = 'chrome-debug', options) => openBrowserProfile(toWrite(name), bound(name, options)),
     async mediaCache(name, options) {
       const relative = `${CACHE}/${innerName(at(CACHE), name)}`

@@ -3,13 +3,16 @@ import { isProtected } from '../core/check.js'
 import { lstat } from '../core/dir.js'
 import { absolute, type Request, request, serve } from '../core/request.js'
 import { trace } from '../core/resolve.js'
+import { runAsync } from '../core/task.js'
 import { hasCode, systemError } from '../errors.js'
 import { adoptOwner, homeDirectory } from '../home/directory.js'
+import { inHome } from '../home/tree.js'
 import { GROUP_AND_OTHER } from '../policy/mode.js'
 import { type Policy, resolvePolicy } from '../policy/policy.js'
 import { octal, quote } from '../text.js'
-import { type Progress, scanTree } from '../tree/scan.js'
-import { innerNames } from '../tree/select.js'
+import type { Progress } from '../tree/report.js'
+import { scan } from '../tree/scan.js'
+import { innerNames, selectShared } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import { AuditReport } from './report.js'
 import { clearProgress, count, print, printJson, showProgress } from './terminal.js'
@@ -86,15 +89,11 @@ export async function audit(given: string | undefined, flags: AuditFlags): Promi
   const onProgress = ({ scanned, total }: Progress) =>
     showProgress(`${count(scanned, 'entry', 'entries')} scanned, ${count(total, 'finding')}`)
   // Without --app this may be any directory at all, so root's files in it stay root's.
-  const job = {
-    repair: fix,
-    home: isHome,
-    keepOwners: !isHome,
-    shared: exclude,
-    onIssue: text?.onIssue,
-    onChange: text?.onChange,
-  }
-  const report = await scanTree(dir, { policy, strict, maxFindings: text && 0, onProgress }, job).finally(clearProgress)
+  const root = isHome ? inHome({ ...req, kind: 'home' }) : { ...req, keepsOwner: true }
+  const job = { repair: fix, spared: selectShared(dir, exclude), onIssue: text?.onIssue, onChange: text?.onChange }
+  const report = await runAsync(scan(root, { strict, maxFindings: text && 0, onProgress }, job), dir).finally(
+    clearProgress,
+  )
   if (text) print(text.lines(report))
   else printJson(report)
   return report.ok

@@ -2,13 +2,13 @@
 
 import type { Stats } from 'node:fs'
 import { dirname, relative, sep } from 'node:path'
+import { changes, decideExisting } from '../policy/decide.js'
 import type { Policy } from '../policy/policy.js'
 import { octal, printable, quote } from '../text.js'
 import type { Exposure } from '../tree/exposure.js'
 import { EXPOSURES, type Issue, problemText, RANKS, rank } from '../tree/findings.js'
 import { commandsFor, remedyFor } from '../tree/remedy.js'
-import { planFor } from '../tree/repair.js'
-import type { Report } from '../tree/scan.js'
+import type { Report } from '../tree/report.js'
 import { pathInside } from '../tree/select.js'
 import { type Group, Groups } from './groups.js'
 import { count, style } from './terminal.js'
@@ -48,9 +48,10 @@ function describePolicy({ managed, container, skipChmod, homeMode, owner, app }:
 }
 
 /** The mode that --fix would give the entry, if it could. */
-function repairedMode({ code, rule, stat, untouchable }: Issue): number | undefined {
-  const possible = code === 'open-mode' && !untouchable && (rule.caller === 0 || rule.caller === stat.uid)
-  return possible ? planFor(rule, stat)?.mode : undefined
+function repairedMode({ code, rule, stat, standing }: Issue): number | undefined {
+  const possible = code === 'open-mode' && !standing && (rule.caller === 0 || rule.caller === stat.uid)
+  const plan = decideExisting(rule, stat)
+  return possible && (stat.isFile() || stat.isDirectory()) && changes(stat, plan) ? plan.mode : undefined
 }
 
 const modes = (before: number, after?: number): string =>
@@ -73,10 +74,10 @@ export class AuditReport {
   }
 
   readonly onIssue = (issue: Issue): void => {
-    const { code, stat, rule, path, note, untouchable } = issue
-    const kind = `${code} ${stat.mode} ${stat.uid} ${stat.gid} ${rule.kind} ${note} ${untouchable} ${path === this.#run.dir}`
+    const { code, stat, rule, path, note, standing } = issue
+    const kind = `${code} ${stat.mode} ${stat.uid} ${stat.gid} ${rule.kind} ${note} ${standing} ${path === this.#run.dir}`
     this.#issues[rank(issue)]?.add(issue, kind)
-    if (untouchable) this.#delicate.add(dirname(path))
+    if (standing) this.#delicate.add(dirname(path))
   }
 
   lines(report: Report): string[] {
@@ -120,7 +121,7 @@ export class AuditReport {
   #issueLines({ first, count }: Group<Issue>): string[] {
     const remedy = count === 1 ? remedyFor(first) : this.#groupRemedy(first)
     const after = this.#run.fixCommand ? repairedMode(first) : undefined
-    const what = count === 1 ? problemText(first) : problemText(first).replace(/ it\b/g, ' them')
+    const what = problemText(first, count === 1 ? 'it' : 'them')
     const line = `  ${modes(first.stat.mode, after)}  ${style('bold', this.#name(first.path, first.stat, count))}  (${what})`
     return remedy ? [line, style('dim', `${' '.repeat(16)}${remedy}`)] : [line]
   }

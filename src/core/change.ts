@@ -1,12 +1,42 @@
 // The only file that calls chmod and chown.
 
 import type { Stats } from 'node:fs'
-import { hasCode } from '../errors.js'
+import { hasCode, systemError } from '../errors.js'
 import { fs } from '../node.js'
 import { changesOwner, type Plan, permissions } from '../policy/decide.js'
+import { native, octal } from '../text.js'
 
-/** An open descriptor, or a path that no other account can redirect. */
-export type Handle = number | string | Buffer
+/** A way to act on one entry that no other account can turn against another entry. */
+export interface Handle {
+  chmod(mode: number): void
+  chown(uid: number, gid: number): void
+  stat(): Stats
+}
+
+export const byDescriptor = (fd: number): Handle => ({
+  chmod: (mode) => fs.fchmodSync(fd, mode),
+  chown: (uid, gid) => fs.fchownSync(fd, uid, gid),
+  stat: () => fs.fstatSync(fd),
+})
+
+export const byPath = (path: string): Handle => ({
+  chmod: (mode) => fs.chmodSync(native(path), mode),
+  chown: (uid, gid) => fs.chownSync(native(path), uid, gid),
+  stat: () => fs.statSync(native(path)),
+})
+
+/** For root, on a path that could be redirected: the owner's own chmod reaches only what that account could change. */
+export function asOwner(path: string, { uid, gid }: Stats): Handle {
+  const deny = (): never => {
+    throw systemError('EPERM', path)
+  }
+  function chmod(mode: number): void {
+    const { spawnSync } = process.getBuiltinModule('node:child_process')
+    const options = { uid, gid, env: {}, stdio: 'ignore' } as const
+    if (!path.isWellFormed() || spawnSync('/bin/chmod', [octal(mode), path], options).status !== 0) deny()
+  }
+  return { ...byPath(path), chmod, chown: deny }
+}
 
 /** The entry as it was read back, and why a call was turned down, if one was. */
 export interface Changed {
@@ -30,14 +60,7 @@ function attempt(call: () => void): unknown {
 /** Makes only the calls that are needed. The mode goes first, so that a new group never gets the old bits. */
 export function change(handle: Handle, stat: Stats, plan: Plan): Changed {
   const { mode, uid = -1, gid = -1 } = plan
-  const isFd = typeof handle === 'number'
-  let denial: unknown
-  if (mode !== permissions(stat)) {
-    denial = attempt(() => (isFd ? fs.fchmodSync(handle, mode) : fs.chmodSync(handle, mode)))
-  }
-  if (changesOwner(stat, plan)) {
-    const denied = attempt(() => (isFd ? fs.fchownSync(handle, uid, gid) : fs.chownSync(handle, uid, gid)))
-    denial ??= denied
-  }
-  return { stat: isFd ? fs.fstatSync(handle) : fs.statSync(handle), denial }
+  const ofMode = mode === permissions(stat) ? undefined : attempt(() => handle.chmod(mode))
+  const ofOwner = changesOwner(stat, plan) ? attempt(() => handle.chown(uid, gid)) : undefined
+  return { stat: handle.stat(), denial: ofMode ?? ofOwner }
 }

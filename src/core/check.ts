@@ -3,7 +3,6 @@
 import type { Stats } from 'node:fs'
 import { judgeWay } from '../policy/ancestry.js'
 import { actsForOwner, isForeign, ownerCould, toleratesForeign, type Use } from '../policy/decide.js'
-import { describeHost } from '../policy/host.js'
 import { isDirectoryKind, isExcused, STICKY } from '../policy/mode.js'
 import { isSystemPath, tierOf } from '../policy/protected.js'
 import { child, type Place } from './dir.js'
@@ -85,9 +84,9 @@ export const isSystem = ({ path }: Request, real: string): boolean =>
   [path, real].some((each) => isSystemPath(each, process.platform))
 
 /** Whether a path is protected, as given or as resolved. */
-export function isProtected({ path, policy }: Request, real: string, stat: Stats | undefined): boolean {
-  const host = describeHost(policy)
-  return [path, real].some((each) => tierOf(each, stat, policy.container, host))
+export function isProtected({ path, policy, host }: Request, real: string, stat: Stats): boolean {
+  const has = (each: string) => tierOf(each, stat, policy.container, host) !== undefined
+  return has(real) || (path !== real && has(path))
 }
 
 /** The refuse-root guard. */

@@ -29,6 +29,15 @@ const MAY_BE_MISSING = { throwIfNoEntry: false }
 
 export const lstat = (path: string): Stats | undefined => fs.lstatSync(native(path), MAY_BE_MISSING)
 
+/** What stands at a path, through links, if that can be seen. It only feeds findings. */
+export function peek(path: string): Stats | undefined {
+  try {
+    return fs.statSync(native(path), MAY_BE_MISSING)
+  } catch {
+    return undefined
+  }
+}
+
 export const isSameEntry = (a: Stats, b: Stats | undefined): boolean => a.ino === b?.ino && a.dev === b.dev
 
 export const child = (dir: string, name: string): string => (dir.endsWith(paths.sep) ? dir : dir + paths.sep) + name

@@ -3,8 +3,7 @@ import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
 import { checkCreation, refusePlanted } from './check.js'
 import type { Place } from './dir.js'
-import type { Outcome } from './outcome.js'
-import { reconcileInPlace } from './reconcile.js'
+import { type Outcome, reconcileInPlace, verifyMode } from './reconcile.js'
 import { type Options, type PathLike, type Request, request, serve } from './request.js'
 import { type Resolved, resolve } from './resolve.js'
 
@@ -18,7 +17,7 @@ function make(req: Request, place: Place): Outcome | undefined {
     throw error
   }
   try {
-    return reconcileInPlace(req, place, fs.lstatSync(place.at), 'created')
+    return verifyMode(req, reconcileInPlace(req, place, fs.lstatSync(place.at), 'created'))
   } catch (error) {
     try {
       fs.rmdirSync(place.at)
@@ -36,6 +35,7 @@ export function resolveWithParents(req: Request): Resolved {
       path,
       policy: req.policy,
       caller: req.caller,
+      host: req.host,
       kind: 'dir',
       secret: false,
       follow: true,
@@ -49,7 +49,7 @@ export function resolveWithParents(req: Request): Resolved {
 export function createDirectory(req: Request): Outcome {
   using place = resolveWithParents(req)
   const created = place.stat ? undefined : make(req, place)
-  return created ?? reconcileInPlace(req, place, place.stat ?? fs.lstatSync(place.at), 'write')
+  return created ?? verifyMode(req, reconcileInPlace(req, place, place.stat ?? fs.lstatSync(place.at), 'write'))
 }
 
 /** For a directory that others will use by path. A planted ancestor could appear just as we make the missing ones. */

@@ -2,15 +2,14 @@ import type { Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import { hasCode, invalidArgument, systemError } from '../errors.js'
 import { fs } from '../node.js'
-import { permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
 import { checkCreation, checkEntry } from './check.js'
 import type { Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
 import { discard, SAFE_FLAGS, sleep, truncate } from './io.js'
-import { type Outcome, reconcileEntry } from './outcome.js'
 import { release } from './pin.js'
 import { inSlot } from './queue.js'
+import { type Outcome, reconcileOpened, verifyMode } from './reconcile.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
 import { ATTEMPTS, resolve } from './resolve.js'
 import { awaiting, runAsync, runSync, type Task } from './task.js'
@@ -74,14 +73,15 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
   const file = yield* opener.open(place.at, exact, decideMode(req))
   try {
     const fd = opener.fd(file)
-    const stat = fs.fstatSync(fd)
     if (use === 'read') {
+      const stat = fs.fstatSync(fd)
       checkEntry(req, place, stat, use)
       return { file, stat }
     }
-    const outcome = reconcileEntry(req, place, stat, creates ? 'created' : use, fd)
+    const reconciled = reconcileOpened(req, place, fd, creates ? 'created' : use)
+    const outcome = verifyMode(req, reconciled)
     if (flags & O_TRUNC && !creates) yield* truncate(fd)
-    return { file, stat: outcome.mode === permissions(stat) ? stat : fs.fstatSync(fd), outcome }
+    return { file, stat: reconciled.stat, outcome }
   } catch (error) {
     opener.close(file)
     if (creates) discard(place.at)

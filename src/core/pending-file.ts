@@ -3,17 +3,17 @@
 import type { Stats } from 'node:fs'
 import { hasCode, relabel } from '../errors.js'
 import { fs, isWindows, paths } from '../node.js'
-import { changes, decideReplacement, differs, groupMatters, type Plan, permissions } from '../policy/decide.js'
+import { decideReplacement, differs, groupMatters, type Plan, permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
 import { quote } from '../text.js'
-import { type Changed, change } from './change.js'
+import { byDescriptor, type Changed, change } from './change.js'
 import { checkCreated, checkEntry, refuseProtected } from './check.js'
 import type { Place } from './dir.js'
 import { closing, copy, discard, fsync, rename, SAFE_FLAGS, sleep, writeAll } from './io.js'
 import { stagedName } from './names.js'
 import { CREATE_NEW, DESCRIPTOR, OVERWRITE, openAt } from './open.js'
-import { type Outcome, verifyMode } from './outcome.js'
-import { release } from './pin.js'
+import { closer, release } from './pin.js'
+import { isDue, type Outcome, verifyMode } from './reconcile.js'
 import { cannotKeepGroup, keepsChanging } from './refusals.js'
 import type { Request } from './request.js'
 import type { Task } from './task.js'
@@ -59,7 +59,7 @@ export class PendingFile implements Disposable {
     if (!old) return
     checkEntry(req, target, old, 'replace')
     const plan = decideReplacement(req, old, () => target.dir.stat)
-    if (!isWindows && changes(old, plan)) refuseProtected(req, target.real, old)
+    if (isDue(old, plan)) refuseProtected(req, target.real, old)
     this.#succession = { old, plan }
   }
 
@@ -95,7 +95,7 @@ export class PendingFile implements Disposable {
     const stat = fs.fstatSync(this.#fd)
     checkCreated(this.#req, this.#staged, stat)
     if (stat.nlink > 1) throw keepsChanging(this.#req.path)
-    this.#outcome = verifyMode(this.#req, undefined, { mode: permissions(stat) }, { stat })
+    this.#outcome = verifyMode(this.#req, { before: undefined, plan: { mode: permissions(stat) }, stat })
     if (short) yield* this.write(bytes.subarray(stat.size))
     this.#copyAccess(this.#fd, stat)
   }
@@ -105,15 +105,15 @@ export class PendingFile implements Disposable {
     if (!this.#succession) return
     const { old, plan } = this.#succession
     let changed: Changed = { stat }
-    if (!isWindows && changes(stat, plan)) {
-      changed = change(fd, stat, { ...plan, mode: permissions(stat) })
+    if (isDue(stat, plan)) {
+      changed = change(byDescriptor(fd), stat, { ...plan, mode: permissions(stat) })
       if (plan.gid !== undefined && changed.stat.gid !== plan.gid && groupMatters(plan.mode)) {
         throw cannotKeepGroup(this.#req.path, plan.gid, changed.denial)
       }
-      changed = change(fd, changed.stat, { mode: plan.mode })
+      changed = change(byDescriptor(fd), changed.stat, { mode: plan.mode })
     }
     if (!isWindows && differs(old, changed.stat)) refuseProtected(this.#req, this.#target.real, old)
-    this.#outcome = verifyMode(this.#req, old, plan, changed)
+    this.#outcome = verifyMode(this.#req, { before: old, plan, ...changed })
   }
 
   write(bytes: Uint8Array): Task<void> {
@@ -179,23 +179,19 @@ export class PendingFile implements Disposable {
   /** For where no name can be swapped. It is not atomic. */
   *#copyTo(place: Place, flags: number): Task<Outcome> {
     const staged = { ...this.#staged, stat: fs.lstatSync(this.#staged.at) }
-    const from = yield* openAt(this.#req, staged, O_RDONLY, DESCRIPTOR)
+    using from = closer((yield* openAt(this.#req, staged, O_RDONLY, DESCRIPTOR)).file)
+    const { file, outcome } = yield* openAt(this.#req, place, flags, DESCRIPTOR)
     try {
-      const { file, outcome } = yield* openAt(this.#req, place, flags, DESCRIPTOR)
-      try {
-        yield* closing(
-          file,
-          this.#staging.fsync,
-          copy(from.file, (bytes) => writeAll(file, bytes)),
-        )
-      } catch (error) {
-        if (!place.stat) discard(place.at)
-        throw error
-      }
-      return outcome as Outcome
-    } finally {
-      release(from.file)
+      yield* closing(
+        file,
+        this.#staging.fsync,
+        copy(from.fd, (bytes) => writeAll(file, bytes)),
+      )
+    } catch (error) {
+      if (!place.stat) discard(place.at)
+      throw error
     }
+    return outcome as Outcome
   }
 
   /** Removes the staged file. After a commit there is none. */

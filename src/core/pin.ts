@@ -30,6 +30,12 @@ export function release(fd: number | undefined): void {
   }
 }
 
+/** Such a descriptor, for `using`. */
+export const closer = (fd: number): { readonly fd: number } & Disposable => ({
+  fd,
+  [Symbol.dispose]: () => release(fd),
+})
+
 /** Holds a directory if the kernel confirms that this is its real path, which shows that no link was followed. */
 export function pinDirect(dir: string): number | undefined {
   let fd: number | undefined

@@ -1,51 +1,112 @@
+// Brings one entry to its policy: check, decide, change, read back. Every call, a tree repair and startup come here.
+
 import type { Stats } from 'node:fs'
 import { hasCode } from '../errors.js'
-import { fs } from '../node.js'
-import type { Use } from '../policy/decide.js'
+import { fs, isWindows } from '../node.js'
+import {
+  changes,
+  changesOwner,
+  decideCreated,
+  decideExisting,
+  differs,
+  isForeign,
+  type Plan,
+  permissions,
+  type Reason,
+  type Use,
+} from '../policy/decide.js'
+import { GROUP_AND_OTHER, isExcused } from '../policy/mode.js'
+import { native } from '../text.js'
+import { asOwner, byDescriptor, byPath, type Changed, change, type Handle } from './change.js'
+import { checkChange, checkCreated, checkEntry } from './check.js'
 import type { Place } from './dir.js'
 import { SAFE_FLAGS } from './io.js'
-import { isSqliteName } from './names.js'
-import { type Outcome, reconcileEntry } from './outcome.js'
-import { canPin, pinEntry, pinnedPath, release } from './pin.js'
-import { unpinnable } from './refusals.js'
+import { canPin, closer, pinEntry, pinnedPath } from './pin.js'
+import { cannotProtect } from './refusals.js'
 import { type Options, type PathLike, type Request, request, serve } from './request.js'
 import { refuseSwappable, resolve } from './resolve.js'
 
-/** Runs `work` on an entry that is held but not open: closing an open database would drop SQLite's locks. */
-export function holding<T>(at: string, work: (stat: Stats, handle: string) => T): T {
-  const pin = pinEntry(at)
-  try {
-    return work(fs.fstatSync(pin), pinnedPath(pin))
-  } finally {
-    release(pin)
-  }
+/** What became of an entry's mode and owner. It does not speak of contents: a write that returns has written. */
+export interface Outcome {
+  /** The absolute path. */
+  path: string
+  action: 'created' | 'changed' | 'unchanged' | 'skipped' | 'missing'
+  /** The permission bits, as read back. */
+  mode?: number
+  /** The permission bits of an entry that was there before. */
+  previousMode?: number
+  /** Why the entry was skipped. */
+  reason?: Reason
 }
 
-/** Brings the entry at `place` to its policy without opening it. */
-export function reconcileInPlace(req: Request, place: Place, stat: Stats, use: Use | 'created'): Outcome {
-  const outcome = reconcileEntry(req, place, stat, use)
-  if (outcome) return outcome
-  if (canPin()) return holding(place.at, (held, handle) => reconcileEntry(req, place, held, use, handle))
-  refuseSwappable(req, place.dir.wayTo({ ...place, stat }))
-  const directory = stat.isDirectory()
-  if (place.dir.secures(stat) || (req.caller !== 0 && !directory))
-    return reconcileEntry(req, place, stat, use, place.at)
-  // A chmod by path follows whatever link has been swapped in, which root can least afford. So the entry is opened,
-  // unless that could drop a database's locks.
-  if (!directory && (req.kind === 'database' || req.ceiling !== undefined || isSqliteName(place.real)))
-    throw unpinnable(req.path)
-  const fd = fs.openSync(place.at, fs.constants.O_RDONLY | SAFE_FLAGS)
-  try {
-    return reconcileEntry(req, place, fs.fstatSync(fd), use, fd)
-  } finally {
-    release(fd)
+/** What was meant to happen to an entry, and what did. */
+export interface Reconciled extends Changed {
+  /** What had the name before the call, if anything did. */
+  readonly before: Stats | undefined
+  readonly plan: Plan
+}
+
+export const isDue = (stat: Stats, plan: Plan): boolean => !isWindows && changes(stat, plan)
+
+/** Throws if the entry is more open than it was meant to be, unless a carve-out excuses that. */
+export function verifyMode(req: Request, { before, plan, stat, denial }: Reconciled): Outcome {
+  const { path } = req
+  if (isWindows) return { path, action: 'skipped', reason: 'unsupported-platform' }
+  const mode = permissions(stat)
+  if (mode & ~plan.mode & GROUP_AND_OTHER && !isExcused(req)) throw cannotProtect(path, stat, req, denial)
+
+  const outcome: Outcome = { path, action: 'created', mode }
+  if (before) {
+    outcome.previousMode = permissions(before)
+    outcome.action = differs(before, stat) ? 'changed' : 'unchanged'
   }
+  if ((mode ^ plan.mode) & GROUP_AND_OTHER) return { ...outcome, action: 'skipped', reason: 'chmod-failed' }
+  const reason = plan.reason ?? (changesOwner(stat, plan) ? 'chown-failed' : undefined)
+  return reason && outcome.action === 'unchanged' ? { ...outcome, action: 'skipped', reason } : outcome
+}
+
+/** Checks an entry and says what it should become. It changes nothing. */
+function planFor(req: Request, place: Place, stat: Stats, use: Use | 'created'): Reconciled {
+  if (use !== 'created') {
+    checkEntry(req, place, stat, use)
+    return { before: stat, plan: decideExisting(req, stat), stat }
+  }
+  checkCreated(req, place, stat)
+  return { before: undefined, plan: isForeign(req, stat) ? decideExisting(req, stat) : decideCreated(req, stat), stat }
+}
+
+function carryOut(req: Request, place: Place, planned: Reconciled, handle: Handle): Reconciled {
+  const { before, plan } = planned
+  if (!isDue(planned.stat, plan)) return planned
+  if (before) checkChange(req, place, before)
+  const { stat, denial } = change(handle, planned.stat, plan)
+  return { before, plan, stat, denial }
+}
+
+/** For an entry that is open. It is judged as the descriptor shows it, whatever has its name by now. */
+export const reconcileOpened = (req: Request, place: Place, fd: number, use: Use | 'created'): Reconciled =>
+  carryOut(req, place, planFor(req, place, fs.fstatSync(fd), use), byDescriptor(fd))
+
+/** For an entry that is not open. A file is never opened: closing it would drop this process's locks on it. */
+export function reconcileInPlace(req: Request, place: Place, stat: Stats, use: Use | 'created'): Reconciled {
+  const planned = planFor(req, place, stat, use)
+  if (!isDue(stat, planned.plan)) return planned
+  if (place.dir.secures(stat)) return carryOut(req, place, planned, byPath(place.at))
+  if (canPin()) {
+    using pin = closer(pinEntry(place.at))
+    return carryOut(req, place, planFor(req, place, fs.fstatSync(pin.fd), use), byPath(pinnedPath(pin.fd)))
+  }
+  refuseSwappable(req, place.dir.wayTo({ ...place, stat }))
+  // A chmod by path follows whatever link has been swapped in, which root can least afford.
+  if (stat.isFile()) return carryOut(req, place, planned, req.caller ? byPath(place.at) : asOwner(place.at, stat))
+  using dir = closer(fs.openSync(native(place.at), fs.constants.O_RDONLY | fs.constants.O_DIRECTORY | SAFE_FLAGS))
+  return reconcileOpened(req, place, dir.fd, use)
 }
 
 export function reconcilePath(req: Request, use: Use = 'reconcile'): Outcome {
   try {
     using place = resolve(req, 'read')
-    if (place.stat) return reconcileInPlace(req, place, place.stat, use)
+    if (place.stat) return verifyMode(req, reconcileInPlace(req, place, place.stat, use))
   } catch (error) {
     if (!hasCode(error, 'ENOENT')) throw error
   }

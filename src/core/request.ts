@@ -1,7 +1,9 @@
 import { checkOptions, PrivateFsError, relabel } from '../errors.js'
 import { callerUid, isWindows, paths } from '../node.js'
+import { LocalHost } from '../policy/host.js'
 import type { Kind, Rule } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
+import type { Host } from '../policy/protected.js'
 import { shown } from '../text.js'
 import { trace } from './resolve.js'
 
@@ -22,6 +24,7 @@ export interface Options {
 export interface Request extends Rule {
   readonly path: string
   readonly follow: boolean
+  readonly host: Host
   /** The path is a missing parent of the target of a followed link. */
   readonly linked?: boolean
 }
@@ -65,9 +68,11 @@ export function absolute(input: PathLike): string {
 
 export function request(path: PathLike, kind: Kind, options: Options = {}): Request {
   checkOptions(options, FROM_NODE)
+  const policy = policyOf(options)
   return {
     path: absolute(path),
-    policy: policyOf(options),
+    policy,
+    host: new LocalHost(policy),
     kind,
     secret: Boolean(options.secret),
     caller: callerUid(),

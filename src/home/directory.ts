@@ -5,9 +5,9 @@ import { lstat } from '../core/dir.js'
 import { absolute, invalidPath, type PathLike, type Request } from '../core/request.js'
 import { PrivateFsError } from '../errors.js'
 import { isWindows, paths } from '../node.js'
-import { describeHost, userHomeOf } from '../policy/host.js'
+import { userHomeOf } from '../policy/host.js'
 import { appName, type Env, type Policy, variableName } from '../policy/policy.js'
-import { isUserHome } from '../policy/protected.js'
+import { type Host, isUserHome } from '../policy/protected.js'
 import { shown } from '../text.js'
 
 function expandTilde(path: string, policy: Policy, variable: string): string {
@@ -33,8 +33,7 @@ export function homeDirectory(dir: PathLike | undefined, policy: Policy, env: En
 }
 
 /** The user's home directory that a missing path would be made in. */
-function enclosingUserHome(real: string, policy: Policy): string | undefined {
-  const host = describeHost(policy)
+function enclosingUserHome(real: string, host: Host): string | undefined {
   for (let dir = real; dir !== paths.dirname(dir); dir = paths.dirname(dir)) {
     if (isUserHome(dir, host) && lstat(dir)?.uid) return dir
   }
@@ -46,7 +45,7 @@ export function adoptOwner(req: Request): Policy {
   const { policy } = req
   const { real, stat } = refusePlanted(req)
   if (isWindows || req.caller !== 0 || policy.owner?.uid !== undefined) return policy
-  const enclosing = stat ? undefined : enclosingUserHome(real, policy)
+  const enclosing = stat ? undefined : enclosingUserHome(real, req.host)
   const model = enclosing ? lstat(enclosing) : stat
   if (!model?.uid) return policy
   return Object.freeze({ ...policy, owner: Object.freeze({ uid: model.uid, gid: policy.owner?.gid ?? model.gid }) })

@@ -2,20 +2,20 @@
 
 import type { Stats } from 'node:fs'
 import { isProtected } from '../core/check.js'
-import { lstat } from '../core/dir.js'
+import { lstat, peek } from '../core/dir.js'
 import { declare } from '../core/refusals.js'
 import type { Request } from '../core/request.js'
 import { runSync } from '../core/task.js'
 import { codeOf, hasCode } from '../errors.js'
 import { fs, isWindows } from '../node.js'
 import { permissions } from '../policy/decide.js'
-import { GROUP_AND_OTHER } from '../policy/mode.js'
 import { octal, quote } from '../text.js'
-import type { Exposure } from '../tree/exposure.js'
-import { describe, type Finding, openBits, problemOf } from '../tree/findings.js'
+import type { Reach } from '../tree/exposure.js'
+import { describe, type Finding, judge, type Standing } from '../tree/findings.js'
 import { scan } from '../tree/scan.js'
 import { pathOf } from '../tree/walk.js'
 import type { Names } from './names.js'
+import { inHome, jobFor } from './tree.js'
 
 const SEARCH = 0o011
 
@@ -25,31 +25,20 @@ const CODES: Readonly<Record<string, Finding['code']>> = {
   ERR_HARD_LINK: 'hard-link',
 }
 
-/** What stands at a path, through links, if that can be seen. It only feeds findings. */
-export function peek(path: string): Stats | undefined {
-  try {
-    return fs.statSync(path, { throwIfNoEntry: false })
-  } catch {
-    return undefined
-  }
+function standingOf(req: Request, stat: Stats): Standing | undefined {
+  if (lstat(req.path)?.isSymbolicLink()) return 'link'
+  return isProtected(req, fs.realpathSync(req.path), stat) ? 'protected' : undefined
 }
 
 /** The finding for an entry that is still not right, if it is not. `error` is why, where something was refused. */
-export function findingFor(
-  req: Request,
-  exposure: (stat: Stats, bits: number) => Exposure,
-  error?: unknown,
-): Finding[] {
+export function findingFor(req: Request, reach: Reach | undefined, error?: unknown): Finding[] {
   const { path } = req
   const stat = peek(path)
   const judged = stat && !isWindows && !hasCode(error, 'ERR_SYMLINK', 'ERR_WRONG_TYPE')
-  const code = judged ? problemOf(req, '', stat) : undefined
+  const issue = judged ? judge(req, { stat }, reach) : undefined
   const message = (error as Error | undefined)?.message
-  if (stat && code) {
-    // A remedy would name the link, but act partly on it and partly on its target.
-    const untouchable = lstat(path)?.isSymbolicLink() || isProtected(req, fs.realpathSync(path), stat)
-    const bits = openBits(req, stat) || GROUP_AND_OTHER
-    const finding = describe({ path, code, rule: req, stat, untouchable, exposure: exposure(stat, bits) })
+  if (issue) {
+    const finding = describe({ ...issue, standing: standingOf(req, issue.stat) })
     return [message ? { ...finding, message } : finding]
   }
   if (!message) return []
@@ -73,9 +62,9 @@ export function cutOffShares(home: Request, names: Names, previousMode: number, 
 export function openEntries(home: Request, names: Names): Finding[] {
   const { policy } = home
   if (isWindows || policy.managed || !(policy.dirMode & SEARCH)) return []
-  const job = { ...names.forWalks, repair: false, maxDepth: 1 }
+  const job = { ...jobFor(home, names, false), follows: undefined, maxDepth: 1 }
   try {
-    const { findings } = runSync(scan(home, {}, job), home.path)
+    const { findings } = runSync(scan(inHome(home), {}, job), home.path)
     return findings.filter(({ code, exposure }) => exposure !== 'shielded' && code !== 'stale-temp')
   } catch (error) {
     // A home that we may enter but not list is no reason not to start.

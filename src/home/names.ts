@@ -1,4 +1,3 @@
-import type { Job } from '../tree/scan.js'
 import { belongsTo, fold, innerNames, isWithin, selectShared } from '../tree/select.js'
 
 /** The names that an app declares, each a path inside its home. They may be symbolic links. */
@@ -43,11 +42,6 @@ export class Names {
 
   isShared(name: string): boolean {
     return this.shared.some((shared) => isWithin(fold(name), fold(shared))) && !this.isSecret(name)
-  }
-
-  /** What a walk of the home has to know. */
-  get forWalks(): Pick<Job, 'home' | 'shared' | 'isSecret'> {
-    return { home: true, shared: this.shared, isSecret: (name) => this.isSecret(name) }
   }
 
   leadsToShare(name: string): boolean {

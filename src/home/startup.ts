@@ -2,24 +2,24 @@
 
 import type { Stats } from 'node:fs'
 import { isSystem } from '../core/check.js'
-import { lstat } from '../core/dir.js'
+import { lstat, peek } from '../core/dir.js'
 import { createDirectory, createUnplanted, resolveWithParents } from '../core/directory.js'
-import type { Outcome } from '../core/outcome.js'
-import { reconcilePath } from '../core/reconcile.js'
+import { type Outcome, reconcilePath } from '../core/reconcile.js'
 import { cannotHandOver, foreignOwner, protectedPath } from '../core/refusals.js'
 import { type Request, serve } from '../core/request.js'
 import { trace } from '../core/resolve.js'
 import { hasCode } from '../errors.js'
 import { fs } from '../node.js'
-import { actsForOwner, isVolume, permissions } from '../policy/decide.js'
+import { actsForOwner, permissions } from '../policy/decide.js'
 import { GROUP_AND_OTHER, type Kind, leftBy } from '../policy/mode.js'
 import { asManaged } from '../policy/policy.js'
-import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE } from '../tree/exposure.js'
+import { inside, OUTSIDE, type Reach } from '../tree/exposure.js'
 import type { Finding } from '../tree/findings.js'
 import { isWithin } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
-import { cutOffShares, findingFor, openEntries, peek } from './findings.js'
+import { cutOffShares, findingFor, openEntries } from './findings.js'
 import type { Names } from './names.js'
+import { inHome } from './tree.js'
 
 function succeeds(call: () => void): boolean {
   try {
@@ -37,24 +37,23 @@ const isClosedToUs = ({ caller, path }: Request, stat: Stats | undefined): stat 
   !(stat.mode & GROUP_AND_OTHER) &&
   !succeeds(() => fs.accessSync(path, fs.constants.R_OK))
 
-interface Reconciled {
+interface Started {
   readonly outcome?: Outcome
   readonly findings: Finding[]
 }
 
-function reconcileHome(req: Request, stat: Stats | undefined): Reconciled {
-  const exposure = (_: Stats, bits: number) => exposureOfRoot(bits)
+function reconcileHome(req: Request, stat: Stats | undefined): Started {
   try {
     const outcome = createUnplanted(req)
     const isPrivate = !((outcome.mode ?? 0) & GROUP_AND_OTHER) && outcome.action !== 'skipped'
     const now = actsForOwner(req) && !req.policy.managed ? peek(req.path) : undefined
     const refused = now?.uid === 0 ? cannotHandOver(req) : undefined
-    return { outcome, findings: isPrivate && !refused ? [] : findingFor(req, exposure, refused) }
+    return { outcome, findings: isPrivate && !refused ? [] : findingFor(req, undefined, refused) }
   } catch (error) {
     // A shared directory is used as it is, which is worth a word only if it is open.
-    if (stat && hasCode(error, 'ERR_PROTECTED_PATH')) return { findings: findingFor(req, exposure) }
+    if (stat && hasCode(error, 'ERR_PROTECTED_PATH')) return { findings: findingFor(req, undefined) }
     if (stat && hasCode(error, 'ERR_CANNOT_PROTECT', 'ERR_SYMLINK', 'ERR_UNSAFE_ANCESTOR'))
-      return { findings: findingFor(req, exposure, error) }
+      return { findings: findingFor(req, undefined, error) }
     throw error
   }
 }
@@ -80,10 +79,10 @@ function reconcileName(home: Request, names: Names, name: string): Finding[] {
   const kind: Kind = !directory ? 'file' : names.leadsToShare(name) ? 'parentOfShare' : 'dir'
   const req: Request = { ...home, path, kind, secret }
   let linked = false
-  function exposure(stat: Stats, bits: number): Exposure {
+  function reach(): Reach {
     const top = peek(home.path)
     // The home does not shield what a link leads to.
-    return exposureOf(top && !linked ? inside(OUTSIDE, top) : OUTSIDE, stat, bits, home.policy.managed)
+    return top && !linked ? inside(OUTSIDE, top) : OUTSIDE
   }
   try {
     const before = serve(req, () => lstat(path))
@@ -97,9 +96,9 @@ function reconcileName(home: Request, names: Names, name: string): Finding[] {
     const { reason } = serve(req, wanted ? createDirectory : reconcilePath)
     // What a carve-out leaves in the home was declared, and the home's own finding says if others can get there.
     const worthSaying = linked || reason === 'chmod-failed' || (secret && reason === 'foreign-owner')
-    return reason && worthSaying ? findingFor(req, exposure) : []
+    return reason && worthSaying ? findingFor(req, reach()) : []
   } catch (error) {
-    return findingFor(req, exposure, error)
+    return findingFor(req, reach(), error)
   }
 }
 
@@ -118,23 +117,14 @@ export function startUp(home: Request, names: Names): Finding[] {
   // Others are let in only once the declared names are closed.
   const closed = withoutWidening(home, stat)
   const first = reconcileHome(closed, stat)
-  const inHome = { ...home, onVolume: stat && isVolume(home, stat) }
+  const contents = inHome(home)
   // Sorted, a directory comes before what is in it.
   const declared = [...new Set([...names.dirs, ...names.files, ...names.secrets, ...names.shared])].sort()
-  const ofNames = declared.flatMap((name) => reconcileName(inHome, names, name))
+  const ofNames = declared.flatMap((name) => reconcileName(contents, names, name))
   const last = closed === home ? first : reconcileHome(home, stat)
 
   const cutOff = stat && last.outcome ? cutOffShares(home, names, permissions(stat), last.outcome.mode) : []
   const findings = [...last.findings, ...ofNames, ...cutOff]
   const reported = new Set(findings.map(({ path }) => path))
   return findings.concat(openEntries(home, names).filter(({ path }) => !reported.has(path)))
-}
-
-/** For a tree audit or repair: what a declared secret that is a link leads to. */
-export function secretTarget(home: Request, relative: string, repair: boolean): Stats | undefined {
-  const path = pathOf(home.path, { relative })
-  // What can't be narrowed is reported as it stands.
-  if (repair)
-    succeeds(() => reconcilePath({ ...home, path, kind: peek(path)?.isDirectory() ? 'dir' : 'file', secret: true }))
-  return peek(path)
 }

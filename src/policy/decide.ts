@@ -112,10 +112,12 @@ export function decideExisting(rule: Rule, entry: Facts): Plan {
   if (belongsToVolume(rule, entry)) {
     return { mode: rule.kind === 'home' || leftBy(rule) ? current : current & ~0o007, reason: 'volume' }
   }
-  const mode = decideMode(rule, current)
+  const mode = decideMode(rule, current) & (rule.neverWidens ? current : 0o7777)
   const handOver = rule.caller === 0 && entry.uid === 0 && !rule.policy.managed
   const left = mode === current && mode & GROUP_AND_OTHER ? leftBy(rule) : undefined
-  return plan(rule, mode, handOver ? rule.policy.owner : undefined, left)
+  const decided = plan(rule, mode, handOver ? rule.policy.owner : undefined, left)
+  // Narrowing root's entry without handing it over would lock the owner out.
+  return rule.keepsOwner && changesOwner(entry, decided) ? { mode: current } : decided
 }
 
 /** For a file that takes the place of `old`, which lies in `parent`. */

@@ -21,18 +21,32 @@ function withRealPath(path: string | undefined): string[] {
   }
 }
 
-/** Looks up this machine's homes and temp directory. Only a call that is about to change something pays for it. */
-export function describeHost(policy: Policy): Host {
-  const { platform } = process
-  const spelled = (list: string[]) => new Set(list.map((path) => comparable(path, platform)))
-  const accounts = readSystemFile('/etc/passwd').split('\n')
-  return {
-    platform,
-    homes: spelled([
-      ...withRealPath(policy.userHome),
-      ...withRealPath(userHomeOf({ ...policy, userHome: undefined })),
-      ...accounts.flatMap((line) => line.split(':')[5] || []),
-    ]),
-    temps: spelled(withRealPath(os().tmpdir())),
+const spelled = (paths: string[]): Set<string> => new Set(paths.map((path) => comparable(path, process.platform)))
+
+/** This machine's homes and temp directory. Only a call that is about to change a directory pays for looking them up. */
+export class LocalHost implements Host {
+  readonly platform = process.platform
+  readonly #policy: Policy
+  #homes: Set<string> | undefined
+  #temps: Set<string> | undefined
+
+  constructor(policy: Policy) {
+    this.#policy = policy
+  }
+
+  get homes(): ReadonlySet<string> {
+    this.#homes ??= spelled([
+      ...withRealPath(this.#policy.userHome),
+      ...withRealPath(userHomeOf({ ...this.#policy, userHome: undefined })),
+      ...readSystemFile('/etc/passwd')
+        .split('\n')
+        .flatMap((line) => line.split(':')[5] || []),
+    ])
+    return this.#homes
+  }
+
+  get temps(): ReadonlySet<string> {
+    this.#temps ??= spelled(withRealPath(os().tmpdir()))
+    return this.#temps
   }
 }

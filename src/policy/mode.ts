@@ -24,6 +24,10 @@ export interface Rule {
   readonly replaces?: boolean
   /** The entry lies in a home that is a volume. */
   readonly onVolume?: boolean
+  /** No bit is added, not even to give a home its mode. */
+  readonly neverWidens?: boolean
+  /** Root's entries are left as they are, rather than handed to the policy's owner. */
+  readonly keepsOwner?: boolean
 }
 
 export type CarveOut = 'skip-chmod' | 'managed' | 'container'

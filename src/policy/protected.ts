@@ -71,13 +71,14 @@ export function tierOf(path: string, entry: Facts | undefined, container: boolea
   if (isSystemPath(path, host.platform)) return 'system'
   if (!entry) return undefined
   const spelled = comparable(path, host.platform)
-  const directory = (entry.mode & 0o170000) === 0o040000
+  if (/^\/etc\/[^/]+$/.test(spelled)) return 'shared'
+  const inRoot = /^\/[^/]+$/.test(spelled)
+  if ((entry.mode & 0o170000) !== 0o040000) return inRoot ? 'shared' : undefined
   const shared =
-    (/^\/[^/]+$/.test(spelled) && !(container && directory)) ||
-    /^\/etc\/[^/]+$/.test(spelled) ||
+    (inRoot && !container) ||
     isUserHome(spelled.replace(USER_DIRECTORY, ''), host) ||
     isUserHome(spelled, host) ||
     host.temps.has(spelled) ||
-    (directory && (entry.mode & STICKY) !== 0)
+    (entry.mode & STICKY) !== 0
   return shared ? 'shared' : undefined
 }

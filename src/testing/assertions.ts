@@ -5,7 +5,7 @@ import { runSync } from '../core/task.js'
 import { fs, isWindows } from '../node.js'
 import { permissions } from '../policy/decide.js'
 import { octal, quote } from '../text.js'
-import { describe, problemOf } from '../tree/findings.js'
+import { describe, judge } from '../tree/findings.js'
 import { scan, type TreeOptions } from '../tree/scan.js'
 
 /** What `assertPrivate` takes: a policy, if what it intends should pass. */
@@ -30,8 +30,8 @@ function existing(path: string): Stats {
 function leakAt(path: PathLike, options: PrivateOptions = {}): string | undefined {
   const stat = existing(absolute(path))
   const rule = request(path, stat.isDirectory() ? 'dir' : 'file', options)
-  const code = problemOf(rule, '', stat)
-  return code && describe({ path: rule.path, code, exposure: 'listable', rule, stat }).message
+  const issue = judge(rule, { stat })
+  return issue && describe(issue).message
 }
 
 function leaksIn(dir: PathLike, options: PrivateTreeOptions = {}): string | undefined {

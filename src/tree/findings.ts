@@ -1,13 +1,15 @@
-// What is wrong with an entry, and how to say it.
+// The one way to judge an entry, for startup, an audit and the test kit, and how to say what is wrong with it.
 
 import type { Stats } from 'node:fs'
 import { isHardLinked } from '../core/check.js'
 import { isStale } from '../core/names.js'
 import { declareOwner } from '../core/refusals.js'
+import type { Request } from '../core/request.js'
+import { isWindows } from '../node.js'
 import { isForeign, permissions, userOf } from '../policy/decide.js'
-import { excessBits, GROUP, type Rule } from '../policy/mode.js'
+import { excessBits, GROUP, GROUP_AND_OTHER, type Rule } from '../policy/mode.js'
 import { octal, quote } from '../text.js'
-import type { Exposure } from './exposure.js'
+import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE, type Reach } from './exposure.js'
 import { remedyFor } from './remedy.js'
 
 /** Something that is not as the policy intends. */
@@ -23,57 +25,97 @@ export interface Finding {
   remedy?: string
 }
 
-/** A finding before it is put into words, which most findings of a large tree never are. */
-export interface Issue extends Pick<Finding, 'path' | 'code' | 'exposure'> {
-  readonly rule: Rule
-  readonly stat: Stats
+/** Why an entry gets no remedy: nobody should paste `chmod go-rwx /tmp`, and a link's would act partly on its target. */
+export type Standing = 'protected' | 'mount' | 'link'
+
+/** What the caller knows about an entry that its stat does not show. */
+interface Context {
+  readonly standing?: Standing
   /** More to say, such as why a repair left it. */
   readonly note?: string
-  /** Protected, or a mount point: it gets no remedy, for nobody should paste `chmod go-rwx /tmp`. */
-  readonly untouchable?: boolean
+}
+
+/** A finding before it is put into words, which most findings of a large tree never are. */
+export interface Issue extends Pick<Finding, 'path' | 'code' | 'exposure'>, Context {
+  readonly rule: Rule
+  readonly stat: Stats
+}
+
+/** An entry as it was seen. */
+interface Seen {
+  readonly name?: string
+  readonly stat: Stats
 }
 
 /** The bits that let others in and should not. Only write access is of use on a socket. */
-export const openBits = (rule: Rule, stat: Stats): number =>
-  excessBits(rule, stat.mode) & (stat.isSocket() ? 0o022 : 0o077)
+const openBits = (rule: Rule, stat: Stats): number => excessBits(rule, stat.mode) & (stat.isSocket() ? 0o022 : 0o077)
 
-export function problemOf(rule: Rule, name: string, stat: Stats): Finding['code'] | undefined {
+function problemOf(rule: Rule, { name = '', stat }: Seen): Finding['code'] | undefined {
   if (stat.isSymbolicLink()) return undefined
   if (isForeign(rule, stat) && !rule.policy.managed) return 'foreign-owner'
   if (openBits(rule, stat)) return isHardLinked(stat) ? 'hard-link' : 'open-mode'
   return isStale(name, stat.mtimeMs) ? 'stale-temp' : undefined
 }
 
+/** What is wrong with an entry, if anything. `reach` is how far others get towards it; the top of a tree has none. */
+export function judge(req: Request, seen: Seen, reach?: Reach, context: Context = {}): Issue | undefined {
+  const code = problemOf(req, seen)
+  if (!code) return undefined
+  const { stat } = seen
+  const bits = code === 'open-mode' || code === 'hard-link' ? openBits(req, stat) : GROUP_AND_OTHER
+  const exposure = reach ? exposureOf(reach, stat, bits, req.policy.managed) : exposureOfRoot(bits)
+  return { path: req.path, code, exposure, rule: req, stat, standing: context.standing, note: context.note }
+}
+
+/** For a directory whose contents were not seen. It is as exposed as they could be. */
+export function unseen(
+  req: Request,
+  { stat }: Seen,
+  reach: Reach | undefined,
+  code: Finding['code'],
+  context: Context,
+): Issue {
+  const exposure = exposureOf(inside(reach ?? OUTSIDE, stat), stat, GROUP_AND_OTHER, req.policy.managed)
+  return { path: req.path, code, exposure: isWindows ? 'listable' : exposure, rule: req, stat, ...context }
+}
+
 const inWords = (list: string[]): string => list.join(', ').replace(/, (?!.*, )/, ' and ')
 
 /** Such as "every account can read it" or, where a closed directory is in the way, "could". */
-function whoCan({ rule, stat, exposure }: Issue): string {
+function whoCan({ rule, stat, exposure }: Issue, it: string): string {
   const bits = openBits(rule, stat)
   const verbs = stat.isDirectory() ? ['list', 'change', 'enter'] : ['read', 'write', 'run']
   const can = (who: string, access: number) =>
-    `${who} ${exposure === 'shielded' ? 'could' : 'can'} ${inWords(verbs.filter((_, i) => access & (4 >> i)))} it`
+    `${who} ${exposure === 'shielded' ? 'could' : 'can'} ${inWords(verbs.filter((_, i) => access & (4 >> i)))} ${it}`
   const other = bits & 7
   const group = (bits & GROUP) >> 3
   const parts = [other && can('every account', other), group & ~other && can(`group ${stat.gid}`, group)]
   return parts.filter(Boolean).join(', and ')
 }
 
-function whoOwns({ rule, stat }: Issue): string {
+function whoOwns({ rule, stat }: Issue, it: string): string {
   const hint = userOf(rule) === 0 ? `; if that is the app's account, ${declareOwner(rule.policy, stat.uid)}` : ''
-  return `uid ${stat.uid} owns it${hint}`
+  return `uid ${stat.uid} owns ${it}${hint}`
 }
 
-const PROBLEMS: Readonly<Record<Finding['code'], (issue: Issue) => string>> = {
+const PROBLEMS: Readonly<Record<Finding['code'], (issue: Issue, it: string) => string>> = {
   'open-mode': whoCan,
-  'hard-link': (issue) => `${whoCan(issue)}, here or through another hard link`,
+  'hard-link': (issue, it) => `${whoCan(issue, it)}, here or through another hard link`,
   'foreign-owner': whoOwns,
-  'stale-temp': () => 'a write that never finished left it',
+  'stale-temp': (_, it) => `a write that never finished left ${it}`,
   unreadable: () => 'contents not checked',
   unverified: () => 'not checked',
 }
 
-export const problemText = (issue: Issue): string =>
-  [PROBLEMS[issue.code](issue), issue.note].filter(Boolean).join('; ')
+const STANDINGS: Readonly<Record<Standing, string>> = {
+  protected: '',
+  mount: 'a mount point, which is not entered',
+  link: 'this is the target of a link',
+}
+
+/** `it` is the word for the entry, or for a group of like entries. */
+export const problemText = (issue: Issue, it: 'it' | 'them' = 'it'): string =>
+  [PROBLEMS[issue.code](issue, it), issue.standing && STANDINGS[issue.standing], issue.note].filter(Boolean).join('; ')
 
 export function describe(issue: Issue): Finding {
   const { path, code, exposure, stat } = issue

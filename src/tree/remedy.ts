@@ -17,10 +17,10 @@ function narrowing({ rule, stat }: Issue): string {
 
 /** The commands to run on the entry, in order, each lacking only its path. */
 export function commandsFor(issue: Issue): string[] {
-  const { code, rule, stat, untouchable } = issue
+  const { code, rule, stat, standing } = issue
   const user = userOf(rule)
   const chown = `chown -h ${user}`
-  if (untouchable || isHardLinked(stat)) return []
+  if (standing || isHardLinked(stat)) return []
   if (code === 'stale-temp') return ['rm -r']
   // Root, unless it is told whose the tree is, would be taking the app's files away.
   if (code === 'foreign-owner') return user === 0 ? [] : [chown]
@@ -31,7 +31,7 @@ export function commandsFor(issue: Issue): string[] {
 
 export function remedyFor(issue: Issue): string | undefined {
   const { path, code, stat, rule } = issue
-  if (code !== 'hard-link' || issue.untouchable || isSqliteName(path)) {
+  if (code !== 'hard-link' || issue.standing || isSqliteName(path)) {
     return (
       commandsFor(issue)
         .map((command) => `${command} ${quote(path)}`)

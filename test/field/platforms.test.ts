@@ -1,7 +1,8 @@
+import fs from 'node:fs'
 import { expect, test } from 'vitest'
 import * as pfs from '../../src/index.ts'
-import { ALICE, runAs, tryAs } from '../rigs/child.ts'
-import { at, dir, file, link, listing, modeOf, namesIn, textOf } from '../rigs/files.ts'
+import { ALICE, program, runAs, start, tryAs } from '../rigs/child.ts'
+import { at, dir, eventually, file, link, listing, modeOf, namesIn, textOf } from '../rigs/files.ts'
 import { withoutProc } from '../rigs/mounts.ts'
 import { needs } from '../rigs/needs.ts'
 import { rows } from '../rigs/table.ts'
@@ -52,9 +53,7 @@ needs('mounts')('without /proc, the path-based way gives the same table, for the
       const home = oldInstall(`${name}${account.uid}`, 1000)
       await runAs({ ...account, ...space }, everything, link(`to-${name}${account.uid}`, home), row.options)
       const modes = ['new', 'old', 'new/f', 'config.json', 'old/f', 'chat.db'].map((each) => modeOf(`${home}/${each}`))
-      // Root's repair only reports what the account could swap.
-      const repaired = account.uid ? row.oldFile : 0o644
-      expect(modes, name).toEqual([row.newDir, row.oldDir, row.newFile, row.oldFile, repaired, row.newDb])
+      expect(modes, name).toEqual([row.newDir, row.oldDir, row.newFile, row.oldFile, row.oldFile, row.newDb])
     }
   }
 })
@@ -70,6 +69,38 @@ needs('mounts')('without /proc, a path that anyone could redirect is refused', a
     })
   expect(listing(at())).toEqual(before)
 })
+
+needs('mounts')(
+  "without /proc, an account's own tree is repaired below a directory that a group can write",
+  async () => {
+    dir('data', 0o771, 0, 1000)
+    dir('data/app', 0o700, 1000)
+    const tree = oldInstall('data/app/h', 1000)
+    const report = await runAs({ ...ALICE, ...(await withoutProc()) }, ({ pfs }, dir) => pfs.reconcileTree(dir), tree)
+    expect(report).toMatchObject({ changed: 4, total: 0 })
+  },
+)
+
+needs('mounts')(
+  "without /proc, root narrows an account's database under any name, and keeps its own locks",
+  async () => {
+    dir('h', 0o700, 1000)
+    const path = file('h/state', 0o644, { uid: 1000, text: '' })
+    const inode = `:${fs.statSync(path).ino} `
+    const hold = async ({ pfs, require }, path) => {
+      ;new (require('libsql'))(path).exec('BEGIN EXCLUSIVE')
+      console.log((await pfs.reconcileFile(path, { policy: pfs.resolvePolicy({ owner: { uid: 1000 } }) })).action)
+      await new Promise((resolve) => setTimeout(resolve, 600_000))
+    }
+    const { output } = start(program(hold, [path]), await withoutProc())
+    await eventually(() => output.stdout)
+    expect({ said: output.stdout, mode: modeOf(path), locked: textOf('/proc/locks').includes(inode) }).toEqual({
+      said: 'changed\n',
+      mode: 0o600,
+      locked: true,
+    })
+  },
+)
 
 /** As much of Windows as Linux can play: no accounts, no POSIX flags, no chmod, no directory flush, a busy rename. */
 const AS_WINDOWS = `{
@@ -129,20 +160,21 @@ needs('linux')("under Node's permission model a call works, or fails and leaves 
 needs('mounts')("without /proc, root gives nothing away through a name that the home's owner can swap", async () => {
   const home = oldInstall('h', 1000)
   const victim = file('closed/victim')
-  const swapAtOpen = `{
-    const fs = require('node:fs')
-    for (const name of ['openSync', 'chmodSync']) {
-      const call = fs[name]
-      fs[name] = (path, ...rest) => {
-        if (String(path).endsWith('/config.json') && !fs.lstatSync(path).isSymbolicLink()) fs.rmSync(path), fs.symlinkSync('${victim}', path)
-        return call(path, ...rest)
+  const swapAtChmod = `{
+    const [fs, programs] = [require('node:fs'), require('node:child_process')]
+    for (const [module, name] of [[fs, 'openSync'], [fs, 'chmodSync'], [programs, 'spawnSync']]) {
+      const call = module[name]
+      module[name] = (...args) => {
+        const path = args.flat().find((arg) => String(arg).endsWith('/config.json'))
+        if (path && !fs.lstatSync(path).isSymbolicLink()) fs.rmSync(path), fs.symlinkSync('${victim}', path)
+        return call(...args)
       }
     }
   }`
   file('h/roots')
-  const start = ({ pfs }, dir) =>
+  const startUp = ({ pfs }, dir) =>
     pfs.openHomeSync({ app: 'acme', dir, files: ['config.json', 'roots'], onFinding() {} }).findings.length
   const before = listing(at('closed'))
-  expect(await runAs({ ...(await withoutProc()), before: swapAtOpen }, start, home)).toBe(2)
+  expect(await runAs({ ...(await withoutProc()), before: swapAtChmod }, startUp, home)).toBe(2)
   expect([listing(at('closed')), modeOf(at('h/roots'))]).toEqual([before, 0o644])
 })

@@ -11,6 +11,14 @@ const entry = (mode, uid = 1000, gid = uid) => ({ mode: 0o100000 | mode, uid, gi
 const [managed, container, skipChmod, secret, homeMode] = [true, true, true, true, 0o701]
 const owner = { uid: 1000, gid: 50 }
 
+test('a repair adds no bit to a home, and can leave what root would have to hand over', () => {
+  const home = rule('home', { homeMode })
+  expect(decide.decideExisting({ ...home, neverWidens: true }, entry(0o750)).mode).toBe(0o700)
+  const byRoot = { ...rule('file', { caller: 0, owner }), keepsOwner: true }
+  expect(decide.decideExisting(byRoot, entry(0o644, 0))).toEqual({ mode: 0o644 })
+  expect(decide.decideExisting(byRoot, entry(0o644)).mode).toBe(0o600)
+})
+
 test.each([
   ['dir', {}, 0o700, false],
   ['file', {}, 0o600, false],

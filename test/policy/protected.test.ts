@@ -3,7 +3,7 @@
 import fs from 'node:fs'
 import os from 'node:os'
 import { afterEach, expect, test, vi } from 'vitest'
-import { describeHost, userHomeOf } from '../../src/policy/host.ts'
+import { LocalHost, userHomeOf } from '../../src/policy/host.ts'
 import { resolvePolicy } from '../../src/policy/policy.ts'
 import { comparable, tierOf } from '../../src/policy/protected.ts'
 
@@ -74,7 +74,7 @@ test("the host's homes are the policy's, the process's and the accounts', as giv
   vi.spyOn(fs.realpathSync, 'native').mockImplementation((path) =>
     path === '/h/policy' ? '/disk/policy' : fs.statSync('no-such-file'),
   )
-  const { homes, temps } = describeHost(resolvePolicy({ env: { HOME: '/h/policy', USERPROFILE: '/h/policy' } }))
+  const { homes, temps } = new LocalHost(resolvePolicy({ env: { HOME: '/h/policy', USERPROFILE: '/h/policy' } }))
   expect([...homes].sort()).toEqual(['/disk/policy', '/h/a', '/h/policy', '/h/process'])
   expect([...temps]).toEqual([comparable('/t', process.platform)])
 })

@@ -1,0 +1,24 @@
+// What a walk has to know to treat a directory as a home.
+
+import { peek } from '../core/dir.js'
+import type { Request } from '../core/request.js'
+import { isVolume } from '../policy/decide.js'
+import type { Job } from '../tree/scan.js'
+import { selectShared } from '../tree/select.js'
+import type { Names } from './names.js'
+
+/** The rule for what lies in a home, which depends on whether that is a volume. */
+export function inHome(home: Request): Request {
+  const stat = peek(home.path)
+  return { ...home, onVolume: stat && isVolume(home, stat) }
+}
+
+export function jobFor(home: Request, names: Names, repair: boolean): Job {
+  const shared = selectShared(home.path, names.shared)
+  return {
+    repair,
+    spared: { has: (name) => shared.has(name) && !names.isSecret(name), leadsTo: shared.leadsTo },
+    isSecret: (name) => names.isSecret(name),
+    follows: (name) => names.secrets.includes(name),
+  }
+}
