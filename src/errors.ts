@@ -38,6 +38,9 @@ export const hasCode = (error: unknown, ...codes: string[]): boolean => codes.in
 export const invalidArgument = (name: string, value: unknown, expected: string): PrivateFsError =>
   new PrivateFsError('ERR_INVALID_ARGUMENT', `${name} is ${shown(value)}. Pass ${expected}.`)
 
+export const invalidPath = (path: unknown, problem: string): PrivateFsError =>
+  new PrivateFsError('ERR_INVALID_PATH', `${shown(path)} ${problem}`, typeof path === 'string' ? path : undefined)
+
 /** Refuses what people pass out of habit and that would lose or leak data if it were ignored. */
 export function checkOptions(options: unknown, mistaken: Readonly<Record<string, string>> = {}): void {
   if (typeof options !== 'object' || options === null) {

@@ -1,9 +1,7 @@
 import type { FileHandle } from 'node:fs/promises'
-import { child } from '../core/dir.js'
-import { openPrivateFile } from '../core/open.js'
-import { reconcileFileSync } from '../core/reconcile.js'
-import type { Options, PathLike } from '../core/request.js'
+import { type Options, openPrivateFile, type PathLike, reconcileFileSync } from '../core/index.js'
 import { PrivateFsError } from '../errors.js'
+import { child } from '../sys/platform.js'
 import { prepareDirectory, within } from './directory.js'
 
 /** A private directory for a browser's state. */

@@ -1,5 +1,4 @@
-import { createUnplanted } from '../core/directory.js'
-import { type Options, type PathLike, request } from '../core/request.js'
+import { createUnplanted, type Options, type PathLike, request } from '../core/index.js'
 
 /** Prepares a directory whose path goes to another program, which will not check it as we do. */
 export const prepareDirectory = (path: PathLike, options: Options): string =>

@@ -1,19 +1,30 @@
-import { type Content, contentOf, type Data, type DataStream, takingOver } from '../core/content.js'
-import { child, lstat } from '../core/dir.js'
-import { copy } from '../core/io.js'
-import { isStale, randomName } from '../core/names.js'
-import { DESCRIPTOR, open, openPrivateFileSync } from '../core/open.js'
-import { release } from '../core/pin.js'
-import { type Options, type PathLike, type Request, request } from '../core/request.js'
-import { runAsync, type Task } from '../core/task.js'
-import { writeAsync } from '../core/write.js'
+import {
+  type Content,
+  contentOf,
+  type Data,
+  type DataStream,
+  DESCRIPTOR,
+  type Options,
+  open,
+  openPrivateFileSync,
+  type PathLike,
+  type Request,
+  randomName,
+  request,
+  takingOver,
+  writeAsync,
+} from '../core/index.js'
 import { hasCode, limit, PrivateFsError } from '../errors.js'
-import { fs } from '../node.js'
+import { extension } from '../extension.js'
+import { isStale } from '../state/leftovers.js'
+import { removeStaged, withScratch } from '../state/scratch.js'
+import * as sys from '../sys/fs.js'
+import { closer, copy, release } from '../sys/io.js'
+import { child } from '../sys/platform.js'
+import { runAsync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import { pathOf, walkFrom } from '../tree/walk.js'
 import { prepareDirectory, within } from './directory.js'
-import { extension } from './extension.js'
-import { removeStaged, withScratch } from './scratch.js'
 
 /** A file in a media cache. */
 export interface CacheEntry extends AsyncDisposable {
@@ -57,7 +68,7 @@ const DEFAULT_MAX_BYTES = 2 * 1024 ** 3
 
 /** Returns false if the file was already gone. */
 const unlink = (path: string): Promise<boolean> =>
-  fs.promises.unlink(path).then(
+  sys.unlinkLater(path).then(
     () => true,
     (error) => (hasCode(error, 'ENOENT') ? false : Promise.reject(error)),
   )
@@ -71,12 +82,8 @@ function entryAt(path: string): CacheEntry {
 function copyOf(source: Request): Content {
   return {
     *fill(target) {
-      const { file } = yield* open(source, fs.constants.O_RDONLY, DESCRIPTOR)
-      try {
-        yield* copy(file, (bytes) => target.write(bytes))
-      } finally {
-        release(file)
-      }
+      using from = closer((yield* open(source, sys.O_RDONLY, DESCRIPTOR)).file)
+      yield* copy(from.fd, (bytes) => target.write(bytes))
     },
   }
 }
@@ -111,7 +118,7 @@ async function prune(req: Request, options: PruneOptions): Promise<{ removed: nu
   const maxBytes = limit('maxBytes', options.maxBytes, Number.POSITIVE_INFINITY)
   const entries: Stored[] = []
   const leftovers: string[] = []
-  if (lstat(req.path)) await runAsync(inventory(req, entries, leftovers), req.path)
+  if (sys.lstat(req.path)) await runAsync(inventory(req, entries, leftovers), req.path)
   for (const path of leftovers) await removeStaged(req, path)
 
   let kept = 0
@@ -164,7 +171,7 @@ export async function openMediaCache(path: PathLike, options: Options = {}): Pro
       return withScratch(fileAt(file), async (scratch) => {
         const output = child(scratch, `output${extension(ext)}`)
         await make(output)
-        if (lstat(output)?.size) return store(file, copyOf(fileAt(output)))
+        if (sys.lstat(output)?.size) return store(file, copyOf(fileAt(output)))
         const message = `The converter wrote nothing to ${quote(output)}. Have it write to the path that it is given, and await it.`
         throw new PrivateFsError('ERR_NO_OUTPUT', message, output)
       })

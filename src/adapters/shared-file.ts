@@ -1,12 +1,19 @@
-import { bytesOf, type Data } from '../core/content.js'
-import { PendingFile } from '../core/pending-file.js'
-import { inOrder, inSlot } from '../core/queue.js'
-import { cannotKeepMode } from '../core/refusals.js'
-import { FROM_NODE, type PathLike, type Request, request } from '../core/request.js'
-import { resolve } from '../core/resolve.js'
-import { awaiting, runAsync, type Task } from '../core/task.js'
+import {
+  bytesOf,
+  cannotKeepMode,
+  type Data,
+  FROM_NODE,
+  inOrder,
+  inSlot,
+  type PathLike,
+  PendingFile,
+  type Request,
+  request,
+  resolve,
+} from '../core/index.js'
 import { checkOptions } from '../errors.js'
 import { asManaged, DEFAULT_POLICY } from '../policy/policy.js'
+import { awaiting, runAsync, type Task } from '../sys/task.js'
 
 /** What `writeSharedFile` takes. */
 export interface SharedWriteOptions {

@@ -1,11 +1,11 @@
 // The shell text of a snapshot. Pure.
 
-import { SNAPSHOT } from '../core/names.js'
-import { invalidPath } from '../core/request.js'
-import { invalidArgument } from '../errors.js'
-import { paths } from '../node.js'
+import { invalidArgument, invalidPath } from '../errors.js'
+import { isExcused } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
 import { tierOf } from '../policy/protected.js'
+import { SNAPSHOT } from '../state/leftovers.js'
+import { paths } from '../sys/platform.js'
 import { quote, shellWord } from '../text.js'
 
 /** Shell text that carries exported variables and the working directory from one shell to the next. */
@@ -113,7 +113,10 @@ function checkNames(omit: readonly string[]): string[] {
 /** The directory may be on another machine, so it is judged by its name alone. */
 function flagsFor(dir: string, policy: Policy): string {
   const anywhere = { platform: 'linux', homes: new Set<string>(), temps: new Set<string>() }
-  return (tierOf(dir, { mode: 0o040700, uid: 0, gid: 0 }, false, anywhere) ? '' : 'o') + (policy.skipChmod ? 's' : '')
+  return (
+    (tierOf(dir, { mode: 0o040700, uid: 0, gid: 0 }, false, anywhere) ? '' : 'o') +
+    (isExcused({ policy, secret: true }) ? 's' : '')
+  )
 }
 
 /**

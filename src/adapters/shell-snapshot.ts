@@ -1,8 +1,9 @@
-import { isSnapshotName, randomName, SNAPSHOT } from '../core/names.js'
-import { absolute, type PathLike } from '../core/request.js'
+import { absolute, type PathLike, randomName } from '../core/index.js'
 import { hasCode } from '../errors.js'
-import { fs, os, paths } from '../node.js'
 import { policyOf, withoutOwner } from '../policy/policy.js'
+import { isSnapshotName, SNAPSHOT } from '../state/leftovers.js'
+import * as sys from '../sys/fs.js'
+import { os, paths } from '../sys/platform.js'
 import { prepareDirectory } from './directory.js'
 import { type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './shell-scripts.js'
 
@@ -21,9 +22,9 @@ export interface ShellSnapshot extends ShellScripts, AsyncDisposable {
 /** Only the snapshot's own names are removed, so a directory that was swapped for a link loses nothing. */
 async function remove(dir: string): Promise<void> {
   try {
-    const names = (await fs.promises.readdir(dir)).filter(isSnapshotName)
-    await Promise.all(names.map((name) => fs.promises.rm(paths.join(dir, name), { force: true })))
-    await fs.promises.rmdir(dir)
+    const names = sys.readdir<string>(dir, 'utf8').filter(isSnapshotName)
+    await Promise.all(names.map((name) => sys.removeLater(paths.join(dir, name), false)))
+    sys.rmdir(dir)
   } catch (error) {
     if (!hasCode(error, 'ENOENT')) throw error
   }

@@ -1,19 +1,23 @@
-import { refusePlanted } from '../core/check.js'
-import { fixedContent } from '../core/content.js'
-import { lstat } from '../core/dir.js'
-import { isSqliteName, SIDECARS } from '../core/names.js'
-import { type Outcome, reconcilePath } from '../core/reconcile.js'
-import { worldWritable } from '../core/refusals.js'
-import { invalidPath, type Options, type PathLike, type Request, request, serve } from '../core/request.js'
-import { runSync } from '../core/task.js'
-import { write } from '../core/write.js'
-import { hasCode } from '../errors.js'
-import { isWindows, paths } from '../node.js'
+import {
+  fixedContent,
+  type Options,
+  type Outcome,
+  type PathLike,
+  type Request,
+  reconcilePath,
+  refusePlanted,
+  request,
+  serve,
+  worldWritable,
+  write,
+} from '../core/index.js'
+import { hasCode, invalidPath } from '../errors.js'
 import { WORLD_WRITE } from '../policy/mode.js'
 import { hasCarveOut } from '../policy/policy.js'
-
-/** In its default journal mode a database with an unusual name shows no sign of being one, so an export asks here. */
-export const oddlyNamedDatabases = new Set<string>()
+import { isSqliteName, oddlyNamedDatabases, SIDECARS } from '../state/databases.js'
+import * as sys from '../sys/fs.js'
+import { isWindows, paths } from '../sys/platform.js'
+import { runSync } from '../sys/task.js'
 
 /** The file is closed before it gets its name, because closing it later would drop another thread's locks. */
 function create(req: Request): Outcome {
@@ -28,7 +32,7 @@ function create(req: Request): Outcome {
 function prepare(req: Request): string {
   const { real, stat } = refusePlanted(req)
   const dir = paths.dirname(real)
-  if (!isWindows && !hasCarveOut(req.policy) && (lstat(dir)?.mode ?? 0) & WORLD_WRITE) {
+  if (!isWindows && !hasCarveOut(req.policy) && (sys.lstat(dir)?.mode ?? 0) & WORLD_WRITE) {
     throw worldWritable(req.path, dir, 'plant its -wal file')
   }
   const { mode } = stat ? reconcilePath(req, 'write') : create(req)
@@ -44,7 +48,7 @@ function prepare(req: Request): string {
       follow: false,
       linked: real !== req.path && req.follow,
     }
-    if (lstat(sidecar.path)) serve(sidecar, () => reconcilePath(sidecar, 'write'))
+    if (sys.lstat(sidecar.path)) serve(sidecar, () => reconcilePath(sidecar, 'write'))
   }
   return req.path
 }

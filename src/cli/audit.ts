@@ -1,14 +1,12 @@
 import type { Stats } from 'node:fs'
-import { isProtected } from '../core/check.js'
-import { lstat } from '../core/dir.js'
-import { absolute, type Request, request, serve } from '../core/request.js'
-import { trace } from '../core/resolve.js'
-import { runAsync } from '../core/task.js'
+import { absolute, isProtected, type Request, request, serve, trace } from '../core/index.js'
 import { hasCode, systemError } from '../errors.js'
 import { adoptOwner, homeDirectory } from '../home/directory.js'
 import { inHome } from '../home/tree.js'
-import { GROUP_AND_OTHER } from '../policy/mode.js'
-import { type Policy, resolvePolicy } from '../policy/policy.js'
+import { admittedBits, GROUP_AND_OTHER } from '../policy/mode.js'
+import { type Policy, resolvePolicy, sharesWithGroup } from '../policy/policy.js'
+import * as sys from '../sys/fs.js'
+import { runAsync } from '../sys/task.js'
 import { octal, quote } from '../text.js'
 import type { Progress } from '../tree/report.js'
 import { scan } from '../tree/scan.js'
@@ -38,15 +36,15 @@ function policyFor(req: Request): Policy {
 
 /** Why a repair might break a share that the command can't know of. */
 function shareWarning({ policy }: Request, stat: Stats, isHome: boolean): string | undefined {
-  if (policy.managed) return undefined
+  if (sharesWithGroup(policy)) return undefined
   // A home that others can enter but not list was made so on purpose, even if this shell lacks the app's variables.
-  const mode = policy.dirMode & GROUP_AND_OTHER || !isHome || (stat.mode & 0o005) !== 0o001 ? policy.dirMode : stat.mode
-  return mode & GROUP_AND_OTHER ? `The home mode ${octal(mode)} lets other accounts in` : undefined
+  const bits = admittedBits(policy) || (isHome && (stat.mode & 0o005) === 0o001 ? stat.mode & GROUP_AND_OTHER : 0)
+  return bits ? `The home mode ${octal(0o700 | bits)} lets other accounts in` : undefined
 }
 
 /** A misspelt --exclude would spare nothing. */
 function checkExcluded(dir: string, paths: readonly string[]): void {
-  const missing = paths.find((path) => !lstat(path))
+  const missing = paths.find((path) => !sys.lstat(path))
   if (missing)
     throw new Error(`--exclude names ${quote(missing)}, which does not exist. Give it as a path from ${quote(dir)}.`)
 }

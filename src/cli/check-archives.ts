@@ -1,4 +1,4 @@
-import { findArchives } from '../adapters/export/find.js'
+import { findArchives } from '../archive/find.js'
 import { printable } from '../text.js'
 import { count, print, printJson, style } from './terminal.js'
 

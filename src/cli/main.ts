@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { version } from '../../package.json'
 import { hasCode } from '../errors.js'
-import { util } from '../node.js'
+import { util } from '../sys/platform.js'
 import { printable, shown } from '../text.js'
 import { audit } from './audit.js'
 import { checkArchives } from './check-archives.js'

@@ -3,6 +3,7 @@
 import type { Stats } from 'node:fs'
 import { dirname, relative, sep } from 'node:path'
 import { changes, decideExisting } from '../policy/decide.js'
+import { describePolicy } from '../policy/describe.js'
 import type { Policy } from '../policy/policy.js'
 import { octal, printable, quote } from '../text.js'
 import type { Exposure } from '../tree/exposure.js'
@@ -34,17 +35,6 @@ const HEADINGS: Readonly<Record<Exposure, string>> = {
   listable: style('red', 'Exposed: other accounts can find these by listing'),
   'by-name': style('yellow', 'Exposed by name: other accounts can open these if they guess the name'),
   shielded: style('cyan', 'Shielded: a closed directory keeps other accounts away from these'),
-}
-
-function describePolicy({ managed, container, skipChmod, homeMode, owner, app }: Policy): string {
-  const parts = [
-    managed && 'managed',
-    container && 'container',
-    skipChmod && 'skip chmod',
-    homeMode !== undefined && !managed && `home mode ${octal(homeMode)}`,
-  ].filter(Boolean)
-  const forOwner = owner ? `, for ${[owner.uid ?? '', owner.gid ?? ''].join(':')}` : ''
-  return `${parts.join(', ') || 'default'}${forOwner}${app ? ` (app ${app})` : ''}`
 }
 
 /** The mode that --fix would give the entry, if it could. */

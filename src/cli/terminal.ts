@@ -1,4 +1,4 @@
-import { util } from '../node.js'
+import { util } from '../sys/platform.js'
 
 const { env, stdout, stderr } = process
 

@@ -2,9 +2,10 @@
 
 import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
-import { fs } from '../node.js'
 import { changesOwner, type Plan, permissions } from '../policy/decide.js'
-import { native, octal } from '../text.js'
+import * as sys from '../sys/fs.js'
+import { programs } from '../sys/platform.js'
+import { octal } from '../text.js'
 
 /** A way to act on one entry that no other account can turn against another entry. */
 export interface Handle {
@@ -14,15 +15,15 @@ export interface Handle {
 }
 
 export const byDescriptor = (fd: number): Handle => ({
-  chmod: (mode) => fs.fchmodSync(fd, mode),
-  chown: (uid, gid) => fs.fchownSync(fd, uid, gid),
-  stat: () => fs.fstatSync(fd),
+  chmod: (mode) => sys.fchmod(fd, mode),
+  chown: (uid, gid) => sys.fchown(fd, uid, gid),
+  stat: () => sys.fstat(fd),
 })
 
 export const byPath = (path: string): Handle => ({
-  chmod: (mode) => fs.chmodSync(native(path), mode),
-  chown: (uid, gid) => fs.chownSync(native(path), uid, gid),
-  stat: () => fs.statSync(native(path)),
+  chmod: (mode) => sys.chmod(path, mode),
+  chown: (uid, gid) => sys.chown(path, uid, gid),
+  stat: () => sys.stat(path),
 })
 
 /** For root, on a path that could be redirected: the owner's own chmod reaches only what that account could change. */
@@ -31,9 +32,8 @@ export function asOwner(path: string, { uid, gid }: Stats): Handle {
     throw systemError('EPERM', path)
   }
   function chmod(mode: number): void {
-    const { spawnSync } = process.getBuiltinModule('node:child_process')
     const options = { uid, gid, env: {}, stdio: 'ignore' } as const
-    if (!path.isWellFormed() || spawnSync('/bin/chmod', [octal(mode), path], options).status !== 0) deny()
+    if (!path.isWellFormed() || programs().spawnSync('/bin/chmod', [octal(mode), path], options).status !== 0) deny()
   }
   return { ...byPath(path), chmod, chown: deny }
 }

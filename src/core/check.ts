@@ -4,9 +4,10 @@ import type { Stats } from 'node:fs'
 import { judgeWay } from '../policy/ancestry.js'
 import { actsForOwner, isForeign, ownerCould, toleratesForeign, type Use } from '../policy/decide.js'
 import { isDirectoryKind, isExcused, STICKY } from '../policy/mode.js'
-import { isSystemPath, tierOf } from '../policy/protected.js'
-import { child, type Place } from './dir.js'
-import { canPin } from './pin.js'
+import { isProtectedPath, isSystemPath } from '../policy/protected.js'
+import { canPin } from '../sys/pin.js'
+import { child, platform } from '../sys/platform.js'
+import type { Place } from './dir.js'
 import {
   beyondOwner,
   foreignOwner,
@@ -61,7 +62,7 @@ export function checkEntry(req: Request, place: Place, stat: Stats, use: Use): v
 
 /** May something be created here? A missing /var/lib that we made 0700 would break the host as surely as a chmod. */
 export function checkCreation(req: Request, place: Place): void {
-  if (isSystemPath(place.real, process.platform)) throw protectedPath(req.path, place.real)
+  if (isSystemPath(place.real, platform)) throw protectedPath(req.path, place.real)
   checkBehindLink(req, place, 'replace', undefined)
 }
 
@@ -81,13 +82,11 @@ export function refusePlanted(req: Request): Traced {
 
 /** Whether a path is a system path, as given or as resolved. */
 export const isSystem = ({ path }: Request, real: string): boolean =>
-  [path, real].some((each) => isSystemPath(each, process.platform))
+  [path, real].some((each) => isSystemPath(each, platform))
 
 /** Whether a path is protected, as given or as resolved. */
-export function isProtected({ path, policy, host }: Request, real: string, stat: Stats): boolean {
-  const has = (each: string) => tierOf(each, stat, policy.container, host) !== undefined
-  return has(real) || (path !== real && has(path))
-}
+export const isProtected = ({ path, policy, host }: Request, real: string, stat: Stats): boolean =>
+  isProtectedPath(real, stat, policy, host) || (path !== real && isProtectedPath(path, stat, policy, host))
 
 /** The refuse-root guard. */
 export function refuseProtected(req: Request, real: string, stat: Stats): void {

@@ -2,9 +2,9 @@
 
 import type { Readable } from 'node:stream'
 import { asItIs, invalidArgument, PrivateFsError } from '../errors.js'
+import { abortable, awaiting, Pace, type Task } from '../sys/task.js'
 import type { PendingFile } from './pending-file.js'
 import { tooLarge } from './refusals.js'
-import { abortable, awaiting, Pace, type Task } from './task.js'
 
 /** Text or bytes. */
 export type Data = string | ArrayBufferView | ArrayBuffer

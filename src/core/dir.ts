@@ -2,11 +2,12 @@
 
 import type { Stats } from 'node:fs'
 import { systemError } from '../errors.js'
-import { fs, paths } from '../node.js'
 import { holdsStill, judgeWay, type Way } from '../policy/ancestry.js'
 import type { Who } from '../policy/decide.js'
-import { native } from '../text.js'
-import { canPin, pinEntry, pinnedPath, release } from './pin.js'
+import * as sys from '../sys/fs.js'
+import { isSameEntry, release } from '../sys/io.js'
+import { canPin, pinEntry, pinnedPath } from '../sys/pin.js'
+import { child } from '../sys/platform.js'
 
 /** One name in a directory. */
 export interface Place {
@@ -24,23 +25,6 @@ export interface Place {
 
 /** Past this length a directory is named by descriptor, so that no path outgrows PATH_MAX. */
 const LONG_PATH = 512
-
-const MAY_BE_MISSING = { throwIfNoEntry: false }
-
-export const lstat = (path: string): Stats | undefined => fs.lstatSync(native(path), MAY_BE_MISSING)
-
-/** What stands at a path, through links, if that can be seen. It only feeds findings. */
-export function peek(path: string): Stats | undefined {
-  try {
-    return fs.statSync(native(path), MAY_BE_MISSING)
-  } catch {
-    return undefined
-  }
-}
-
-export const isSameEntry = (a: Stats, b: Stats | undefined): boolean => a.ino === b?.ino && a.dev === b.dev
-
-export const child = (dir: string, name: string): string => (dir.endsWith(paths.sep) ? dir : dir + paths.sep) + name
 
 /** How a directory was reached. */
 interface Origin {
@@ -78,7 +62,7 @@ export class Dir implements Disposable {
   }
 
   get stat(): Stats {
-    this.#stat ??= fs.statSync(native(this.at))
+    this.#stat ??= sys.stat(this.at)
     return this.#stat
   }
 
@@ -106,7 +90,14 @@ export class Dir implements Disposable {
   /** Looks at what has this name now. A link is not followed. */
   place(name: string, linked?: boolean): Place {
     const at = child(this.at, name)
-    return { dir: this, name, real: this.at === this.real ? at : child(this.real, name), at, stat: lstat(at), linked }
+    return {
+      dir: this,
+      name,
+      real: this.at === this.real ? at : child(this.real, name),
+      at,
+      stat: sys.lstat(at),
+      linked,
+    }
   }
 
   /** Opens a directory in this one, which must stay open for as long. One that has been swapped is `ENOENT`. */
@@ -118,7 +109,7 @@ export class Dir implements Disposable {
     if (this.secures(stat) && at.length <= LONG_PATH) return new Dir(this.#who, { ...origin, via: at })
     const pin = pinEntry(at)
     try {
-      const held = fs.fstatSync(pin)
+      const held = sys.fstat(pin)
       if (held.isDirectory() && isSameEntry(stat, held)) return new Dir(this.#who, { ...origin, pin })
       throw systemError('ENOENT', real)
     } catch (error) {

@@ -1,6 +1,7 @@
 import { hasCode } from '../errors.js'
-import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
+import * as sys from '../sys/fs.js'
+import { succeeds } from '../sys/io.js'
 import { checkCreation, refusePlanted } from './check.js'
 import type { Place } from './dir.js'
 import { type Outcome, reconcileInPlace, verifyMode } from './reconcile.js'
@@ -11,24 +12,21 @@ import { type Resolved, resolve } from './resolve.js'
 function make(req: Request, place: Place): Outcome | undefined {
   checkCreation(req, place)
   try {
-    fs.mkdirSync(place.at, decideMode(req))
+    sys.mkdir(place.at, decideMode(req))
   } catch (error) {
     if (hasCode(error, 'EEXIST')) return undefined
     throw error
   }
   try {
-    return verifyMode(req, reconcileInPlace(req, place, fs.lstatSync(place.at), 'created'))
+    return verifyMode(req, reconcileInPlace(req, place, sys.lstatExisting(place.at), 'created'))
   } catch (error) {
-    try {
-      fs.rmdirSync(place.at)
-    } catch {
-      // Someone else has put it to use already.
-    }
+    // If this fails, someone else has put it to use already.
+    succeeds(() => sys.rmdir(place.at))
     throw error
   }
 }
 
-/** Locates a path, making missing parents one at a time. A parent that exists is never changed. */
+/** Resolves a path, making missing parents one at a time. A parent that exists is never changed. */
 export function resolveWithParents(req: Request): Resolved {
   return resolve(req, (path, linked) => {
     const parent: Request = {
@@ -49,7 +47,7 @@ export function resolveWithParents(req: Request): Resolved {
 export function createDirectory(req: Request): Outcome {
   using place = resolveWithParents(req)
   const created = place.stat ? undefined : make(req, place)
-  return created ?? verifyMode(req, reconcileInPlace(req, place, place.stat ?? fs.lstatSync(place.at), 'write'))
+  return created ?? verifyMode(req, reconcileInPlace(req, place, place.stat ?? sys.lstatExisting(place.at), 'write'))
 }
 
 /** For a directory that others will use by path. A planted ancestor could appear just as we make the missing ones. */

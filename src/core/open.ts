@@ -1,32 +1,34 @@
 import type { Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import { hasCode, invalidArgument, systemError } from '../errors.js'
-import { fs } from '../node.js'
 import { decideMode } from '../policy/mode.js'
+import * as sys from '../sys/fs.js'
+import { discard, release, SAFE_FLAGS } from '../sys/io.js'
+import { awaiting, runAsync, runSync, sleep, type Task } from '../sys/task.js'
 import { checkCreation, checkEntry } from './check.js'
 import type { Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
-import { discard, SAFE_FLAGS, sleep, truncate } from './io.js'
-import { release } from './pin.js'
 import { inSlot } from './queue.js'
 import { type Outcome, reconcileOpened, verifyMode } from './reconcile.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
 import { ATTEMPTS, resolve } from './resolve.js'
-import { awaiting, runAsync, runSync, type Task } from './task.js'
 
-const { O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = fs.constants
-const { O_SYNC = 0 } = fs.constants
-
-export const CREATE_NEW = O_WRONLY | O_CREAT | O_EXCL
-export const OVERWRITE = O_WRONLY | O_TRUNC
+export const CREATE_NEW = sys.O_WRONLY | sys.O_CREAT | sys.O_EXCL
+export const OVERWRITE = sys.O_WRONLY | sys.O_TRUNC
 
 function parseFlags(flags: string): number {
   if (typeof flags !== 'string' || !/^(rs?|sr|wx?|xw|a[xs]?|[xs]a)\+?$/.test(flags)) {
     throw invalidArgument('flags', flags, "one of Node's flag strings, such as 'r', 'a' or 'wx'")
   }
   const when = (letter: string, bits: number) => (flags.includes(letter) ? bits : 0)
-  const access = flags.includes('+') ? O_RDWR : flags.includes('r') ? O_RDONLY : O_WRONLY
-  return access | when('w', O_CREAT | O_TRUNC) | when('a', O_CREAT | O_APPEND) | when('x', O_EXCL) | when('s', O_SYNC)
+  const access = flags.includes('+') ? sys.O_RDWR : flags.includes('r') ? sys.O_RDONLY : sys.O_WRONLY
+  return (
+    access |
+    when('w', sys.O_CREAT | sys.O_TRUNC) |
+    when('a', sys.O_CREAT | sys.O_APPEND) |
+    when('x', sys.O_EXCL) |
+    when('s', sys.O_SYNC)
+  )
 }
 
 /** How a file is opened and closed: as a bare descriptor, or as a FileHandle. */
@@ -39,14 +41,14 @@ export interface Opener<F> {
 export const DESCRIPTOR: Opener<number> = {
   // biome-ignore lint/correctness/useYield: a bare descriptor is opened inline in both forms
   *open(path, flags, mode) {
-    return fs.openSync(path, flags, mode)
+    return sys.open(path, flags, mode)
   },
   fd: (fd) => fd,
   close: release,
 }
 
 const FILE_HANDLE: Opener<FileHandle> = {
-  open: (path, flags, mode) => awaiting(() => fs.promises.open(path, flags, mode)),
+  open: (path, flags, mode) => awaiting(() => sys.openHandle(path, flags, mode)),
   fd: (handle) => handle.fd,
   close: (handle) => void handle.close().catch(() => {}),
 }
@@ -61,26 +63,26 @@ export interface Opened<F> {
 
 /** Open, check the descriptor, narrow, and only then truncate: a refusal loses nothing. */
 export function* openAt<F>(req: Request, place: Place, flags: number, opener: Opener<F>): Task<Opened<F>> {
-  const use = flags & (O_WRONLY | O_RDWR) ? 'write' : 'read'
+  const use = flags & (sys.O_WRONLY | sys.O_RDWR) ? 'write' : 'read'
   const creates = !place.stat
-  if (place.stat && flags & O_EXCL) throw systemError('EEXIST', req.path)
+  if (place.stat && flags & sys.O_EXCL) throw systemError('EEXIST', req.path)
   // Looking first keeps us from opening a device, and explains a file that would only say EACCES.
   if (place.stat) checkEntry(req, place, place.stat, use)
-  else if (flags & O_CREAT) checkCreation(req, place)
+  else if (flags & sys.O_CREAT) checkCreation(req, place)
   else throw systemError('ENOENT', req.path)
 
-  const exact = (flags & ~(O_CREAT | O_TRUNC)) | SAFE_FLAGS | (creates ? O_CREAT | O_EXCL : 0)
+  const exact = (flags & ~(sys.O_CREAT | sys.O_TRUNC)) | SAFE_FLAGS | (creates ? sys.O_CREAT | sys.O_EXCL : 0)
   const file = yield* opener.open(place.at, exact, decideMode(req))
   try {
     const fd = opener.fd(file)
     if (use === 'read') {
-      const stat = fs.fstatSync(fd)
+      const stat = sys.fstat(fd)
       checkEntry(req, place, stat, use)
       return { file, stat }
     }
     const reconciled = reconcileOpened(req, place, fd, creates ? 'created' : use)
     const outcome = verifyMode(req, reconciled)
-    if (flags & O_TRUNC && !creates) yield* truncate(fd)
+    if (flags & sys.O_TRUNC && !creates) yield* sys.truncate(fd)
     return { file, stat: reconciled.stat, outcome }
   } catch (error) {
     opener.close(file)
@@ -95,7 +97,7 @@ const LEASE_POLL_MS = 50
 
 export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<Opened<F>> {
   for (let races = 0, polls = 0; ; ) {
-    using place = flags & O_CREAT ? resolveWithParents(req) : resolve(req, flags & O_RDWR ? 'change' : 'read')
+    using place = flags & sys.O_CREAT ? resolveWithParents(req) : resolve(req, flags & sys.O_RDWR ? 'change' : 'read')
     try {
       return yield* openAt(req, place, flags, opener)
     } catch (error) {

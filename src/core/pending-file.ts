@@ -2,21 +2,21 @@
 
 import type { Stats } from 'node:fs'
 import { hasCode, relabel } from '../errors.js'
-import { fs, isWindows, paths } from '../node.js'
 import { decideReplacement, differs, groupMatters, type Plan, permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
+import * as sys from '../sys/fs.js'
+import { closer, closing, copy, discard, patiently, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
+import { isWindows, paths } from '../sys/platform.js'
+import type { Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import { byDescriptor, type Changed, change } from './change.js'
 import { checkCreated, checkEntry, refuseProtected } from './check.js'
 import type { Place } from './dir.js'
-import { closing, copy, discard, fsync, rename, SAFE_FLAGS, sleep, writeAll } from './io.js'
 import { stagedName } from './names.js'
 import { CREATE_NEW, DESCRIPTOR, OVERWRITE, openAt } from './open.js'
-import { closer, release } from './pin.js'
 import { isDue, type Outcome, verifyMode } from './reconcile.js'
 import { cannotKeepGroup, keepsChanging } from './refusals.js'
 import type { Request } from './request.js'
-import type { Task } from './task.js'
 
 /** How a file is staged. */
 export interface Staging {
@@ -32,10 +32,6 @@ interface Succession {
   readonly old: Stats
   readonly plan: Plan
 }
-
-const { O_APPEND, O_RDONLY, O_WRONLY } = fs.constants
-
-const WINDOWS_RETRIES = 10
 
 export class PendingFile implements Disposable {
   readonly #req: Request
@@ -89,10 +85,10 @@ export class PendingFile implements Disposable {
     this.#removable = true
     // Where the group makes no difference, the old mode can be given at once, which also works without chmod.
     yield* make(at, old && !groupMatters(old.mode) ? (old.mode & 0o777) | 0o600 : decideMode(this.#creation))
-    const short = fs.lstatSync(at).size < bytes.length
-    this.#fd = fs.openSync(at, (short ? O_WRONLY | O_APPEND : O_RDONLY) | SAFE_FLAGS)
+    const short = sys.lstatExisting(at).size < bytes.length
+    this.#fd = sys.open(at, (short ? sys.O_WRONLY | sys.O_APPEND : sys.O_RDONLY) | SAFE_FLAGS)
     this.#flushed = true
-    const stat = fs.fstatSync(this.#fd)
+    const stat = sys.fstat(this.#fd)
     checkCreated(this.#req, this.#staged, stat)
     if (stat.nlink > 1) throw keepsChanging(this.#req.path)
     this.#outcome = verifyMode(this.#req, { before: undefined, plan: { mode: permissions(stat) }, stat })
@@ -124,28 +120,24 @@ export class PendingFile implements Disposable {
   *#close(): Task<void> {
     const fd = this.#fd
     if (fd === undefined) return
-    if (this.#staging.fsync && !this.#flushed) yield* fsync(fd)
+    if (this.#staging.fsync && !this.#flushed) yield* sys.fsync(fd)
     this.#fd = undefined
     // NFS reports a failed write only here.
-    fs.closeSync(fd)
+    sys.close(fd)
     this.#staging.signal?.throwIfAborted()
   }
 
   /** Takes the target's name, from whatever has it. */
   *commit(): Task<Outcome> {
     yield* this.#close()
-    for (let attempt = 1; ; attempt++) {
-      try {
-        yield* rename(this.#staged.at, this.#target.at)
-        this.#removable = false
-        return this.outcome
-      } catch (error) {
-        if (!isWindows && this.#target.stat && hasCode(error, 'EBUSY')) return yield* this.#rewriteMount()
-        // Windows refuses to rename over a file for as long as a scanner or a reader has it open.
-        if (!isWindows || attempt > WINDOWS_RETRIES || !hasCode(error, 'EPERM', 'EACCES', 'EBUSY')) throw error
-        yield* sleep(attempt * 20)
-      }
+    try {
+      yield* patiently(() => sys.rename(this.#staged.at, this.#target.at))
+    } catch (error) {
+      if (this.#target.stat && !isWindows && hasCode(error, 'EBUSY')) return yield* this.#rewriteMount()
+      throw error
     }
+    this.#removable = false
+    return this.outcome
   }
 
   /** Takes a name in the target's directory only if it is free. After `EEXIST`, another may be tried. */
@@ -154,7 +146,7 @@ export class PendingFile implements Disposable {
     const place = { ...this.#target.dir.vacancy(name), linked: this.#target.linked }
     try {
       // Unlike rename, link fails if the name is taken.
-      fs.linkSync(this.#staged.at, place.at)
+      sys.link(this.#staged.at, place.at)
     } catch (error) {
       // FAT and some network file systems have no hard links.
       if (!hasCode(error, 'EPERM', 'EACCES', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EISDIR')) throw error
@@ -178,8 +170,8 @@ export class PendingFile implements Disposable {
 
   /** For where no name can be swapped. It is not atomic. */
   *#copyTo(place: Place, flags: number): Task<Outcome> {
-    const staged = { ...this.#staged, stat: fs.lstatSync(this.#staged.at) }
-    using from = closer((yield* openAt(this.#req, staged, O_RDONLY, DESCRIPTOR)).file)
+    const staged = { ...this.#staged, stat: sys.lstatExisting(this.#staged.at) }
+    using from = closer((yield* openAt(this.#req, staged, sys.O_RDONLY, DESCRIPTOR)).file)
     const { file, outcome } = yield* openAt(this.#req, place, flags, DESCRIPTOR)
     try {
       yield* closing(

@@ -1,6 +1,6 @@
 // Keeps promise calls in order where they share a path, and few in number where they hold descriptors.
 
-import { abortable, step, type Task } from './task.js'
+import { abortable, step, type Task } from '../sys/task.js'
 
 const tails = new Map<string, Promise<unknown>>()
 

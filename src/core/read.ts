@@ -1,13 +1,13 @@
 import { limit } from '../errors.js'
-import { fs } from '../node.js'
+import * as sys from '../sys/fs.js'
+import { release } from '../sys/io.js'
+import { stringDecoder } from '../sys/platform.js'
+import { Pace, runAsync, runSync, type Task } from '../sys/task.js'
 import { checkEncoding } from './content.js'
-import { readSome } from './io.js'
 import { DESCRIPTOR, open } from './open.js'
-import { release } from './pin.js'
 import { inSlot } from './queue.js'
 import { tooLarge } from './refusals.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
-import { Pace, runAsync, runSync, type Task } from './task.js'
 
 /** What `readPrivateFile` takes. */
 export interface ReadOptions extends Options {
@@ -24,13 +24,13 @@ const DEFAULT_MAX_BYTES = 256 * 1024 * 1024
 const DECODE_BYTES = 512 * 1024
 
 function* readBytes(req: Request, maxBytes: number): Task<Buffer> {
-  const { file, stat } = yield* open(req, fs.constants.O_RDONLY, DESCRIPTOR)
+  const { file, stat } = yield* open(req, sys.O_RDONLY, DESCRIPTOR)
   try {
     if (stat.size > maxBytes) throw tooLarge(req.path, maxBytes)
     // With room for one byte more, a read that returns the expected size has also shown the end of the file.
     let buffer = Buffer.allocUnsafeSlow(stat.size + 1)
     for (let length = 0; ; ) {
-      const count = yield* readSome(file, buffer, length)
+      const count = yield* sys.read(file, buffer, length)
       length += count
       if (length > maxBytes) throw tooLarge(req.path, maxBytes)
       if (count === 0 || length === stat.size) return buffer.fill(0, length).subarray(0, length)
@@ -43,7 +43,7 @@ function* readBytes(req: Request, maxBytes: number): Task<Buffer> {
 
 function* decode(bytes: Buffer, encoding: BufferEncoding): Task<string> {
   if (bytes.length <= DECODE_BYTES) return bytes.toString(encoding)
-  const decoder = new (process.getBuiltinModule('node:string_decoder').StringDecoder)(encoding)
+  const decoder = new (stringDecoder().StringDecoder)(encoding)
   const pace = new Pace()
   let text = ''
   for (let start = 0; start < bytes.length; start += DECODE_BYTES) {

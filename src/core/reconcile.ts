@@ -2,7 +2,6 @@
 
 import type { Stats } from 'node:fs'
 import { hasCode } from '../errors.js'
-import { fs, isWindows } from '../node.js'
 import {
   changes,
   changesOwner,
@@ -16,12 +15,13 @@ import {
   type Use,
 } from '../policy/decide.js'
 import { GROUP_AND_OTHER, isExcused } from '../policy/mode.js'
-import { native } from '../text.js'
+import * as sys from '../sys/fs.js'
+import { closer, SAFE_FLAGS } from '../sys/io.js'
+import { canPin, pinEntry, pinnedPath } from '../sys/pin.js'
+import { isWindows } from '../sys/platform.js'
 import { asOwner, byDescriptor, byPath, type Changed, change, type Handle } from './change.js'
 import { checkChange, checkCreated, checkEntry } from './check.js'
 import type { Place } from './dir.js'
-import { SAFE_FLAGS } from './io.js'
-import { canPin, closer, pinEntry, pinnedPath } from './pin.js'
 import { cannotProtect } from './refusals.js'
 import { type Options, type PathLike, type Request, request, serve } from './request.js'
 import { refuseSwappable, resolve } from './resolve.js'
@@ -85,7 +85,7 @@ function carryOut(req: Request, place: Place, planned: Reconciled, handle: Handl
 
 /** For an entry that is open. It is judged as the descriptor shows it, whatever has its name by now. */
 export const reconcileOpened = (req: Request, place: Place, fd: number, use: Use | 'created'): Reconciled =>
-  carryOut(req, place, planFor(req, place, fs.fstatSync(fd), use), byDescriptor(fd))
+  carryOut(req, place, planFor(req, place, sys.fstat(fd), use), byDescriptor(fd))
 
 /** For an entry that is not open. A file is never opened: closing it would drop this process's locks on it. */
 export function reconcileInPlace(req: Request, place: Place, stat: Stats, use: Use | 'created'): Reconciled {
@@ -94,12 +94,12 @@ export function reconcileInPlace(req: Request, place: Place, stat: Stats, use: U
   if (place.dir.secures(stat)) return carryOut(req, place, planned, byPath(place.at))
   if (canPin()) {
     using pin = closer(pinEntry(place.at))
-    return carryOut(req, place, planFor(req, place, fs.fstatSync(pin.fd), use), byPath(pinnedPath(pin.fd)))
+    return carryOut(req, place, planFor(req, place, sys.fstat(pin.fd), use), byPath(pinnedPath(pin.fd)))
   }
   refuseSwappable(req, place.dir.wayTo({ ...place, stat }))
   // A chmod by path follows whatever link has been swapped in, which root can least afford.
   if (stat.isFile()) return carryOut(req, place, planned, req.caller ? byPath(place.at) : asOwner(place.at, stat))
-  using dir = closer(fs.openSync(native(place.at), fs.constants.O_RDONLY | fs.constants.O_DIRECTORY | SAFE_FLAGS))
+  using dir = closer(sys.open(place.at, sys.O_RDONLY | sys.O_DIRECTORY | SAFE_FLAGS))
   return reconcileOpened(req, place, dir.fd, use)
 }
 

@@ -3,14 +3,10 @@
 import type { Stats } from 'node:fs'
 import { codeOf, PrivateFsError } from '../errors.js'
 import { type Facts, userOf } from '../policy/decide.js'
+import { declare, declareOwner } from '../policy/describe.js'
 import type { Rule } from '../policy/mode.js'
-import { type Policy, variableName } from '../policy/policy.js'
+import { type Policy, sharesWithGroup, toleratesOwners } from '../policy/policy.js'
 import { octal, quote } from '../text.js'
-
-/** How to declare a carve-out: by variable where the app has a name, else by option. */
-export function declare({ app }: Policy, suffix: string, option: string): string {
-  return app ? `set ${variableName(app, suffix)}` : `pass ${option} to resolvePolicy`
-}
 
 const declareManaged = (policy: Policy) => declare(policy, 'MANAGED=1', 'managed: true')
 const declareSkipChmod = (policy: Policy) => declare(policy, 'SKIP_CHMOD=1', 'skipChmod: true')
@@ -28,7 +24,7 @@ export function wrongType(path: string, stat: Stats, directory: boolean): Privat
 }
 
 export function leafLink(path: string): PrivateFsError {
-  const fix = 'Remove it or, if it is meant to be one, pass followSymlinks: true or declare the name in openHome.'
+  const fix = 'Remove it or, if it is meant to be one, pass followSymlinks: true.'
   return new PrivateFsError('ERR_SYMLINK', `${quote(path)} is a symbolic link, which could lead anywhere. ${fix}`, path)
 }
 
@@ -48,17 +44,15 @@ export function beyondOwner(path: string, real: string, { policy }: Rule): Priva
   return new PrivateFsError('ERR_SYMLINK', `${found} Remove the link, or give that account its target.`, path)
 }
 
-export const declareOwner = (policy: Policy, uid: number) => declare(policy, `UID=${uid}`, `owner: { uid: ${uid} }`)
-
 export function foreignOwner(path: string, stat: Stats, { policy, caller }: Rule): PrivateFsError {
   const found = `${quote(path)} belongs to uid ${stat.uid}, not to this process (uid ${caller}).`
   const chown = `chown ${userOf({ policy, caller })} ${quote(path)}`
   const other =
-    policy.managed || policy.container || stat.uid === 0
+    toleratesOwners(policy) || stat.uid === 0
       ? 'move it away'
       : `${declareManaged(policy)} if a group shares it on purpose`
   const fix =
-    caller === 0 && policy.owner?.uid === undefined && !policy.managed
+    caller === 0 && policy.owner?.uid === undefined && !sharesWithGroup(policy)
       ? `If that is the app's account, ${declareOwner(policy, stat.uid)}; otherwise run ${chown}.`
       : `Run ${chown}, or ${other}.`
   return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} ${fix}`, path)

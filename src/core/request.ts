@@ -1,10 +1,9 @@
-import { checkOptions, PrivateFsError, relabel } from '../errors.js'
-import { callerUid, isWindows, paths } from '../node.js'
-import { LocalHost } from '../policy/host.js'
+import { checkOptions, invalidPath, relabel } from '../errors.js'
 import type { Kind, Rule } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
 import type { Host } from '../policy/protected.js'
-import { shown } from '../text.js'
+import { callerUid, isWindows, paths, url } from '../sys/platform.js'
+import { LocalHost } from './host.js'
 import { trace } from './resolve.js'
 
 /** A path or a file URL. A relative path is taken from the working directory at the time of the call. */
@@ -37,14 +36,11 @@ export const FROM_NODE = {
 const UNTIDY = /\/(\.\.?(\/|$)|\/|$)|[\0\ud800-\udfff]/
 const UP_TO_LAST_PARENT = isWindows ? /$^/ : /^(?:.*\/)?\.\.(?=\/|$)/s
 
-export const invalidPath = (path: unknown, problem: string): PrivateFsError =>
-  new PrivateFsError('ERR_INVALID_PATH', `${shown(path)} ${problem}`, typeof path === 'string' ? path : undefined)
-
-function fromUrl(url: PathLike): string {
+function fromUrl(input: PathLike): string {
   try {
-    return process.getBuiltinModule('node:url').fileURLToPath(url)
+    return url().fileURLToPath(input)
   } catch {
-    throw invalidPath(url?.toString(), 'is not a path. Pass a string or a file URL.')
+    throw invalidPath(input?.toString(), 'is not a path. Pass a string or a file URL.')
   }
 }
 

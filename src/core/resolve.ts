@@ -3,13 +3,14 @@
 
 import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
-import { fs, isWindows, paths } from '../node.js'
 import { judgeWay, lineage, ownEntryIn, type Step, type Way } from '../policy/ancestry.js'
 import { mayFollow, type Who } from '../policy/decide.js'
 import { hasCarveOut } from '../policy/policy.js'
-import { fromBytes, native } from '../text.js'
-import { child, Dir, isSameEntry, lstat, type Place } from './dir.js'
-import { canPin, pinDirect, pinTraced } from './pin.js'
+import * as sys from '../sys/fs.js'
+import { isSameEntry } from '../sys/io.js'
+import { canPin, pinDirect, pinTraced } from '../sys/pin.js'
+import { child, isWindows, paths, rootOf, SEPARATOR } from '../sys/platform.js'
+import { Dir, type Place } from './dir.js'
 import { keepsChanging, leafLink, notUtf8, untrustedLink, worldWritable } from './refusals.js'
 import type { Request } from './request.js'
 
@@ -17,16 +18,13 @@ import type { Request } from './request.js'
 export const ATTEMPTS = 8
 
 const MAX_LINKS = 40
-const SEPARATOR = isWindows ? /[\\/]/ : '/'
-
-export const linkText = (path: string): string => fromBytes(fs.readlinkSync(native(path), 'buffer'))
 
 function readLink(path: string, link: Stats): string {
   try {
-    const text = linkText(path)
+    const text = sys.readlink(path)
     if (!text.isWellFormed()) throw notUtf8(path)
     // The text must come from the link whose maker we judge. Swapping a link out and back in moves its ctime.
-    const again = lstat(path)
+    const again = sys.lstat(path)
     if (isSameEntry(link, again) && link.ctimeMs === again?.ctimeMs) return text
   } catch (error) {
     if (!hasCode(error, 'EINVAL', 'ENOENT')) throw error
@@ -49,8 +47,8 @@ export function trace(path: string, caller: number): Traced {
   const steps: Step<Stats>[] = []
   let links = 0
   function follow(text: string, from?: Step<Stats>): Step<Stats> {
-    const root = isWindows ? paths.parse(text).root : text.startsWith('/') ? '/' : ''
-    let here: Step<Stats> = from && !root ? from : { path: root, stat: lstat(root) }
+    const root = rootOf(text)
+    let here: Step<Stats> = from && !root ? from : { path: root, stat: sys.lstat(root) }
     for (const name of text.slice(root.length).split(SEPARATOR)) {
       if (name === '' || name === '.') continue
       if (here.stat && !here.stat.isDirectory()) throw systemError('ENOTDIR', path)
@@ -60,7 +58,7 @@ export function trace(path: string, caller: number): Traced {
   }
   function descend(parent: Step<Stats>, name: string): Step<Stats> {
     const entry = child(parent.path, name)
-    const step = { path: entry, stat: parent.stat && lstat(entry), parent }
+    const step = { path: entry, stat: parent.stat && sys.lstat(entry), parent }
     if (parent.stat) steps.push(step)
     if (!step.stat?.isSymbolicLink()) return step
     if (++links > MAX_LINKS) throw systemError('ELOOP', path)

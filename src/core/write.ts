@@ -1,14 +1,14 @@
 // Atomic writes, cache entries, exports and new databases all come through `write`.
 
 import { hasCode, systemError } from '../errors.js'
+import { flushDirectory } from '../sys/io.js'
+import { runAsync, runSync, type Task } from '../sys/task.js'
 import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
 import { resolveWithParents } from './directory.js'
-import { flushDirectory } from './io.js'
 import { PendingFile } from './pending-file.js'
 import { inOrder, inSlot } from './queue.js'
 import type { Outcome } from './reconcile.js'
 import { type Options, type PathLike, type Request, request } from './request.js'
-import { runAsync, runSync, type Task } from './task.js'
 
 /** What `writePrivateFile` takes. */
 export interface WriteOptions extends Options {

@@ -1,13 +1,11 @@
 // Which directory the home is, and whose.
 
-import { refusePlanted } from '../core/check.js'
-import { lstat } from '../core/dir.js'
-import { absolute, invalidPath, type PathLike, type Request } from '../core/request.js'
-import { PrivateFsError } from '../errors.js'
-import { isWindows, paths } from '../node.js'
-import { userHomeOf } from '../policy/host.js'
+import { absolute, type PathLike, type Request, refusePlanted, userHomeOf } from '../core/index.js'
+import { invalidPath, PrivateFsError } from '../errors.js'
 import { appName, type Env, type Policy, variableName } from '../policy/policy.js'
 import { type Host, isUserHome } from '../policy/protected.js'
+import * as sys from '../sys/fs.js'
+import { isWindows, paths } from '../sys/platform.js'
 import { shown } from '../text.js'
 
 function expandTilde(path: string, policy: Policy, variable: string): string {
@@ -35,7 +33,7 @@ export function homeDirectory(dir: PathLike | undefined, policy: Policy, env: En
 /** The user's home directory that a missing path would be made in. */
 function enclosingUserHome(real: string, host: Host): string | undefined {
   for (let dir = real; dir !== paths.dirname(dir); dir = paths.dirname(dir)) {
-    if (isUserHome(dir, host) && lstat(dir)?.uid) return dir
+    if (isUserHome(dir, host) && sys.lstat(dir)?.uid) return dir
   }
   return undefined
 }
@@ -46,7 +44,7 @@ export function adoptOwner(req: Request): Policy {
   const { real, stat } = refusePlanted(req)
   if (isWindows || req.caller !== 0 || policy.owner?.uid !== undefined) return policy
   const enclosing = stat ? undefined : enclosingUserHome(real, req.host)
-  const model = enclosing ? lstat(enclosing) : stat
+  const model = enclosing ? sys.lstat(enclosing) : stat
   if (!model?.uid) return policy
   return Object.freeze({ ...policy, owner: Object.freeze({ uid: model.uid, gid: policy.owner?.gid ?? model.gid }) })
 }

@@ -1,14 +1,15 @@
 // What startup has to say about what it could not or may not fix.
 
 import type { Stats } from 'node:fs'
-import { isProtected } from '../core/check.js'
-import { lstat, peek } from '../core/dir.js'
-import { declare } from '../core/refusals.js'
-import type { Request } from '../core/request.js'
-import { runSync } from '../core/task.js'
+import { isProtected, type Request } from '../core/index.js'
 import { codeOf, hasCode } from '../errors.js'
-import { fs, isWindows } from '../node.js'
 import { permissions } from '../policy/decide.js'
+import { declare } from '../policy/describe.js'
+import { admittedBits } from '../policy/mode.js'
+import * as sys from '../sys/fs.js'
+import { peek } from '../sys/io.js'
+import { isWindows } from '../sys/platform.js'
+import { runSync } from '../sys/task.js'
 import { octal, quote } from '../text.js'
 import type { Reach } from '../tree/exposure.js'
 import { describe, type Finding, judge, type Standing } from '../tree/findings.js'
@@ -26,8 +27,8 @@ const CODES: Readonly<Record<string, Finding['code']>> = {
 }
 
 function standingOf(req: Request, stat: Stats): Standing | undefined {
-  if (lstat(req.path)?.isSymbolicLink()) return 'link'
-  return isProtected(req, fs.realpathSync(req.path), stat) ? 'protected' : undefined
+  if (sys.lstat(req.path)?.isSymbolicLink()) return 'link'
+  return isProtected(req, sys.realpath(req.path), stat) ? 'protected' : undefined
 }
 
 /** The finding for an entry that is still not right, if it is not. `error` is why, where something was refused. */
@@ -60,8 +61,7 @@ export function cutOffShares(home: Request, names: Names, previousMode: number, 
 
 /** A home mode that lets others in leaves each entry in the home to its own mode. */
 export function openEntries(home: Request, names: Names): Finding[] {
-  const { policy } = home
-  if (isWindows || policy.managed || !(policy.dirMode & SEARCH)) return []
+  if (isWindows || !(admittedBits(home.policy) & SEARCH)) return []
   const job = { ...jobFor(home, names, false), follows: undefined, maxDepth: 1 }
   try {
     const { findings } = runSync(scan(inHome(home), {}, job), home.path)

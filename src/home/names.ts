@@ -1,4 +1,5 @@
-import { belongsTo, fold, innerNames, isWithin, selectShared } from '../tree/select.js'
+import { fold } from '../sys/platform.js'
+import { belongsTo, innerNames, isWithin, selectShared } from '../tree/select.js'
 
 /** The names that an app declares, each a path inside its home. They may be symbolic links. */
 export interface Declarations {

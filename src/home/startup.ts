@@ -1,18 +1,26 @@
 // Brings the home and its declared names to the policy. Only the home itself can stop the app from starting.
 
 import type { Stats } from 'node:fs'
-import { isSystem } from '../core/check.js'
-import { lstat, peek } from '../core/dir.js'
-import { createDirectory, createUnplanted, resolveWithParents } from '../core/directory.js'
-import { type Outcome, reconcilePath } from '../core/reconcile.js'
-import { cannotHandOver, foreignOwner, protectedPath } from '../core/refusals.js'
-import { type Request, serve } from '../core/request.js'
-import { trace } from '../core/resolve.js'
+import {
+  cannotHandOver,
+  createDirectory,
+  createUnplanted,
+  foreignOwner,
+  isSystem,
+  type Outcome,
+  protectedPath,
+  type Request,
+  reconcilePath,
+  resolveWithParents,
+  serve,
+  trace,
+} from '../core/index.js'
 import { hasCode } from '../errors.js'
-import { fs } from '../node.js'
 import { actsForOwner, permissions } from '../policy/decide.js'
-import { GROUP_AND_OTHER, type Kind, leftBy } from '../policy/mode.js'
-import { asManaged } from '../policy/policy.js'
+import { GROUP_AND_OTHER, type Kind, leftBy, withoutWidening } from '../policy/mode.js'
+import { asManaged, sharesWithGroup } from '../policy/policy.js'
+import * as sys from '../sys/fs.js'
+import { peek, succeeds } from '../sys/io.js'
 import { inside, OUTSIDE, type Reach } from '../tree/exposure.js'
 import type { Finding } from '../tree/findings.js'
 import { isWithin } from '../tree/select.js'
@@ -21,21 +29,9 @@ import { cutOffShares, findingFor, openEntries } from './findings.js'
 import type { Names } from './names.js'
 import { inHome } from './tree.js'
 
-function succeeds(call: () => void): boolean {
-  try {
-    call()
-    return true
-  } catch {
-    return false
-  }
-}
-
 /** Root's entries are trusted, but one that is closed to us is of no use. Some mounts let us in whatever the mode. */
 const isClosedToUs = ({ caller, path }: Request, stat: Stats | undefined): stat is Stats =>
-  caller !== 0 &&
-  stat?.uid === 0 &&
-  !(stat.mode & GROUP_AND_OTHER) &&
-  !succeeds(() => fs.accessSync(path, fs.constants.R_OK))
+  caller !== 0 && stat?.uid === 0 && !(stat.mode & GROUP_AND_OTHER) && !succeeds(() => sys.checkReadable(path))
 
 interface Started {
   readonly outcome?: Outcome
@@ -46,7 +42,7 @@ function reconcileHome(req: Request, stat: Stats | undefined): Started {
   try {
     const outcome = createUnplanted(req)
     const isPrivate = !((outcome.mode ?? 0) & GROUP_AND_OTHER) && outcome.action !== 'skipped'
-    const now = actsForOwner(req) && !req.policy.managed ? peek(req.path) : undefined
+    const now = actsForOwner(req) && !sharesWithGroup(req.policy) ? peek(req.path) : undefined
     const refused = now?.uid === 0 ? cannotHandOver(req) : undefined
     return { outcome, findings: isPrivate && !refused ? [] : findingFor(req, undefined, refused) }
   } catch (error) {
@@ -60,7 +56,7 @@ function reconcileHome(req: Request, stat: Stats | undefined): Started {
 
 /** Root, run once on a volume, can't know whose it is and makes the directories its own. We take an empty one back. */
 function reclaim(req: Request, stat: Stats, wanted: boolean): void {
-  const removed = wanted && req.onVolume && !leftBy(req) && succeeds(() => fs.rmdirSync(req.path))
+  const removed = wanted && req.onVolume && !leftBy(req) && succeeds(() => sys.rmdir(req.path))
   if (!removed) throw foreignOwner(req.path, stat, req)
 }
 
@@ -85,7 +81,7 @@ function reconcileName(home: Request, names: Names, name: string): Finding[] {
     return top && !linked ? inside(OUTSIDE, top) : OUTSIDE
   }
   try {
-    const before = serve(req, () => lstat(path))
+    const before = serve(req, () => sys.lstat(path))
     linked = before?.isSymbolicLink() === true
     if (!before && !wanted) return []
     if (names.isShared(name)) {
@@ -102,26 +98,19 @@ function reconcileName(home: Request, names: Names, name: string): Finding[] {
   }
 }
 
-/** The home mode, less the bits that the home does not have yet. */
-function withoutWidening(home: Request, stat: Stats | undefined): Request {
-  const { policy } = home
-  if (!stat || policy.homeMode === undefined || !(policy.homeMode & ~stat.mode & GROUP_AND_OTHER)) return home
-  return { ...home, policy: { ...policy, homeMode: policy.homeMode & (stat.mode | 0o700) } }
-}
-
 export function startUp(home: Request, names: Names): Finding[] {
   const { real, stat } = serve(home, () => trace(home.path, home.caller))
   if (isSystem(home, real)) throw protectedPath(home.path, real)
   if (isClosedToUs(home, stat) && stat.isDirectory()) throw foreignOwner(home.path, stat, home)
 
   // Others are let in only once the declared names are closed.
-  const closed = withoutWidening(home, stat)
-  const first = reconcileHome(closed, stat)
+  const closed = stat ? withoutWidening(home.policy, stat.mode) : home.policy
+  const first = reconcileHome({ ...home, policy: closed }, stat)
   const contents = inHome(home)
   // Sorted, a directory comes before what is in it.
   const declared = [...new Set([...names.dirs, ...names.files, ...names.secrets, ...names.shared])].sort()
   const ofNames = declared.flatMap((name) => reconcileName(contents, names, name))
-  const last = closed === home ? first : reconcileHome(home, stat)
+  const last = closed === home.policy ? first : reconcileHome(home, stat)
 
   const cutOff = stat && last.outcome ? cutOffShares(home, names, permissions(stat), last.outcome.mode) : []
   const findings = [...last.findings, ...ofNames, ...cutOff]

@@ -1,8 +1,8 @@
 // What a walk has to know to treat a directory as a home.
 
-import { peek } from '../core/dir.js'
-import type { Request } from '../core/request.js'
+import type { Request } from '../core/index.js'
 import { isVolume } from '../policy/decide.js'
+import { peek } from '../sys/io.js'
 import type { Job } from '../tree/scan.js'
 import { selectShared } from '../tree/select.js'
 import type { Names } from './names.js'

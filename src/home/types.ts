@@ -1,13 +1,19 @@
 import type { FileHandle } from 'node:fs/promises'
 import type { BrowserProfile } from '../adapters/browser-profile.js'
-import type { ExportOptions, ExportResult } from '../adapters/export/archive.js'
 import type { MediaCache } from '../adapters/media-cache.js'
 import type { ShellSnapshot, ShellSnapshotOptions } from '../adapters/shell-snapshot.js'
-import type { Data, DataStream } from '../core/content.js'
-import type { AsBytes, AsText, ReadOptions } from '../core/read.js'
-import type { Outcome } from '../core/reconcile.js'
-import type { Options, PathLike } from '../core/request.js'
-import type { WriteOptions } from '../core/write.js'
+import type { ExportOptions, ExportResult } from '../archive/export.js'
+import type {
+  AsBytes,
+  AsText,
+  Data,
+  DataStream,
+  Options,
+  Outcome,
+  PathLike,
+  ReadOptions,
+  WriteOptions,
+} from '../core/index.js'
 import type { Policy, PolicyOptions } from '../policy/policy.js'
 import type { Finding } from '../tree/findings.js'
 import type { Report } from '../tree/report.js'

@@ -1,12 +1,4 @@
-import { fs } from '../node.js'
-
-/** What the machine shows of being a container. */
-export interface ContainerSigns {
-  markerFile: boolean
-  kubernetes: boolean
-  cgroup: string
-  mountinfo: string
-}
+import { type ContainerSigns, containerSigns } from '../sys/machine.js'
 
 export function looksLikeContainer({ markerFile, kubernetes, cgroup, mountinfo }: ContainerSigns): boolean {
   // A Docker host lists its containers' mounts too, so only the topmost mount at / counts.
@@ -17,24 +9,8 @@ export function looksLikeContainer({ markerFile, kubernetes, cgroup, mountinfo }
   return markerFile || kubernetes || runtime.test(`${cgroup} ${fields[3]} ${fields.at(-1)}`)
 }
 
-/** A file that describes the machine. Where it is missing or hidden, it says nothing. */
-export function readSystemFile(path: string, encoding: BufferEncoding = 'utf8'): string {
-  try {
-    return fs.readFileSync(path, encoding)
-  } catch {
-    return ''
-  }
-}
-
 /**
  * Whether this process seems to run in a container, going by the Docker and Podman marker files, the Kubernetes
  * variable, pid 1's cgroup and the root mount. A policy consults it only under `container: 'auto'`.
  */
-export function isContainer(): boolean {
-  return looksLikeContainer({
-    markerFile: fs.existsSync('/.dockerenv') || fs.existsSync('/run/.containerenv'),
-    kubernetes: Boolean(process.env.KUBERNETES_SERVICE_HOST),
-    cgroup: readSystemFile('/proc/1/cgroup'),
-    mountinfo: readSystemFile('/proc/self/mountinfo'),
-  })
-}
+export const isContainer = (): boolean => looksLikeContainer(containerSigns())

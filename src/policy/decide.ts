@@ -13,7 +13,7 @@ import {
   STICKY,
   WORLD_WRITE,
 } from './mode.js'
-import type { Owner } from './policy.js'
+import { type Owner, toleratesOwners } from './policy.js'
 
 /** The part of a stat that decisions read. */
 export interface Facts {
@@ -45,7 +45,7 @@ export const isForeign = ({ policy, caller }: Who, { uid }: Facts): boolean =>
 /** Whether another account's entry may be used all the same. */
 export function toleratesForeign({ policy, secret }: Rule, use: Use, parent: Facts): boolean {
   // Anyone can put a name in a sticky directory first, so an owner there says nothing about a share.
-  return (policy.managed || policy.container) && !(parent.mode & STICKY) && !(secret && use === 'write')
+  return toleratesOwners(policy) && !(parent.mode & STICKY) && !(secret && use === 'write')
 }
 
 /** A link is safe if its maker could gain nothing by pointing it there. */

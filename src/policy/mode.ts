@@ -48,7 +48,8 @@ export function leftBy({ policy, kind, secret }: Rule): CarveOut | undefined {
 }
 
 /** Whether a mode that won't stick is an outcome rather than an error. */
-export const isExcused = ({ policy, secret }: Rule): boolean => (secret ? policy.skipChmod : hasCarveOut(policy))
+export const isExcused = ({ policy, secret }: Pick<Rule, 'policy' | 'secret'>): boolean =>
+  secret ? policy.skipChmod : hasCarveOut(policy)
 
 /** The group and other bits that the policy means an entry to have. */
 function intendedBits({ policy, kind, secret, ceiling = 0 }: Rule): number {
@@ -75,4 +76,19 @@ export function decideMode(rule: Rule, current?: number): number {
   // An entry that is too open was nobody's decision, so it loses every bit that no known share depends on.
   const shared = policy.managed || kind === 'parentOfShare' || rule.ceiling !== undefined
   return current & (0o700 | (shared ? intendedBits(rule) : 0) | (directory ? SETGID : 0))
+}
+
+/** The mode that an entry would get if no carve-out left it as it is. A group that shares it keeps its bits. */
+export function strictMode(rule: Rule, current: number): number {
+  if (rule.policy.managed) return current & ~0o007
+  return decideMode({ ...rule, policy: { ...rule.policy, container: false, skipChmod: false } }, current) & current
+}
+
+/** The bits with which a declared home mode lets other accounts in. */
+export const admittedBits = ({ managed, homeMode = 0 }: Policy): number => (managed ? 0 : homeMode & GROUP_AND_OTHER)
+
+/** The same policy, less the bits of its home mode that would let more accounts into a home with this mode. */
+export function withoutWidening(policy: Policy, current: number): Policy {
+  const added = admittedBits(policy) & ~current
+  return added ? { ...policy, homeMode: (policy.homeMode as number) & ~added } : policy
 }

@@ -1,5 +1,5 @@
 import { PrivateFsError } from '../errors.js'
-import { isWindows } from '../node.js'
+import { isWindows } from '../sys/platform.js'
 import { octal, shown } from '../text.js'
 import { isContainer } from './container.js'
 
@@ -166,3 +166,12 @@ export function policyOf({ policy = DEFAULT_POLICY }: { policy?: Policy }): Poli
 }
 
 export const hasCarveOut = (policy: Policy): boolean => policy.managed || policy.container || policy.skipChmod
+
+/** Whether a group's access is meant, and its members may own entries. */
+export const sharesWithGroup = (policy: Policy): boolean => policy.managed
+
+/** Whether other accounts' entries may be used at all. */
+export const toleratesOwners = (policy: Policy): boolean => policy.managed || policy.container
+
+/** The same policy, for what no group shares even in a managed home. */
+export const unmanaged = (policy: Policy): Policy => ({ ...policy, managed: false })

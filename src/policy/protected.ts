@@ -2,6 +2,7 @@
 
 import type { Facts } from './decide.js'
 import { STICKY } from './mode.js'
+import type { Policy } from './policy.js'
 
 /** A `system` path cannot be a home at all; a `shared` one is used as it is. */
 export type Tier = 'system' | 'shared'
@@ -82,3 +83,6 @@ export function tierOf(path: string, entry: Facts | undefined, container: boolea
     (entry.mode & STICKY) !== 0
   return shared ? 'shared' : undefined
 }
+
+export const isProtectedPath = (path: string, entry: Facts, policy: Policy, host: Host): boolean =>
+  tierOf(path, entry, policy.container, host) !== undefined

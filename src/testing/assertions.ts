@@ -1,9 +1,10 @@
 import { AssertionError } from 'node:assert'
 import type { Stats } from 'node:fs'
-import { absolute, type PathLike, request } from '../core/request.js'
-import { runSync } from '../core/task.js'
-import { fs, isWindows } from '../node.js'
+import { absolute, type PathLike, request } from '../core/index.js'
 import { permissions } from '../policy/decide.js'
+import * as sys from '../sys/fs.js'
+import { isWindows } from '../sys/platform.js'
+import { runSync } from '../sys/task.js'
 import { octal, quote } from '../text.js'
 import { describe, judge } from '../tree/findings.js'
 import { scan, type TreeOptions } from '../tree/scan.js'
@@ -22,7 +23,7 @@ function fail(message: string): never {
 
 /** A path that cannot be judged fails a negated matcher too. */
 function existing(path: string): Stats {
-  const stat = fs.statSync(path, { throwIfNoEntry: false }) ?? fail(`${quote(path)} does not exist.`)
+  const stat = sys.statIfThere(path) ?? fail(`${quote(path)} does not exist.`)
   return isWindows ? fail(`${quote(path)} cannot be checked: Windows has no mode bits.`) : stat
 }
 

@@ -1,9 +1,9 @@
 // Changes to the whole process that last for one call.
 
+import fs from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import { syncBuiltinESMExports } from 'node:module'
 import { hasCode } from '../errors.js'
-import { fs } from '../node.js'
 
 /** Calls `restore` when `fn` returns or, if it returns a promise, when that settles. */
 function until<T>(fn: () => T, restore: () => void): T {

@@ -1,7 +1,7 @@
 import fse from 'fs-extra'
 import { invalidArgument } from '../errors.js'
-import { os, paths } from '../node.js'
 import { appName, variableName } from '../policy/policy.js'
+import { os, paths } from '../sys/platform.js'
 
 /** The kind of install that `createTempHome` lays out. */
 export type Scenario = 'fresh' | 'legacy' | 'managed' | 'container' | 'home-mode'

@@ -1,13 +1,13 @@
 // The one way to judge an entry, for startup, an audit and the test kit, and how to say what is wrong with it.
 
 import type { Stats } from 'node:fs'
-import { isHardLinked } from '../core/check.js'
-import { isStale } from '../core/names.js'
-import { declareOwner } from '../core/refusals.js'
-import type { Request } from '../core/request.js'
-import { isWindows } from '../node.js'
+import { isHardLinked, type Request } from '../core/index.js'
 import { isForeign, permissions, userOf } from '../policy/decide.js'
+import { declareOwner } from '../policy/describe.js'
 import { excessBits, GROUP, GROUP_AND_OTHER, type Rule } from '../policy/mode.js'
+import { sharesWithGroup } from '../policy/policy.js'
+import { isStale } from '../state/leftovers.js'
+import { isWindows } from '../sys/platform.js'
 import { octal, quote } from '../text.js'
 import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE, type Reach } from './exposure.js'
 import { remedyFor } from './remedy.js'
@@ -52,7 +52,7 @@ const openBits = (rule: Rule, stat: Stats): number => excessBits(rule, stat.mode
 
 function problemOf(rule: Rule, { name = '', stat }: Seen): Finding['code'] | undefined {
   if (stat.isSymbolicLink()) return undefined
-  if (isForeign(rule, stat) && !rule.policy.managed) return 'foreign-owner'
+  if (isForeign(rule, stat) && !sharesWithGroup(rule.policy)) return 'foreign-owner'
   if (openBits(rule, stat)) return isHardLinked(stat) ? 'hard-link' : 'open-mode'
   return isStale(name, stat.mtimeMs) ? 'stale-temp' : undefined
 }
@@ -63,7 +63,7 @@ export function judge(req: Request, seen: Seen, reach?: Reach, context: Context 
   if (!code) return undefined
   const { stat } = seen
   const bits = code === 'open-mode' || code === 'hard-link' ? openBits(req, stat) : GROUP_AND_OTHER
-  const exposure = reach ? exposureOf(reach, stat, bits, req.policy.managed) : exposureOfRoot(bits)
+  const exposure = reach ? exposureOf(reach, stat, bits, sharesWithGroup(req.policy)) : exposureOfRoot(bits)
   return { path: req.path, code, exposure, rule: req, stat, standing: context.standing, note: context.note }
 }
 
@@ -75,7 +75,7 @@ export function unseen(
   code: Finding['code'],
   context: Context,
 ): Issue {
-  const exposure = exposureOf(inside(reach ?? OUTSIDE, stat), stat, GROUP_AND_OTHER, req.policy.managed)
+  const exposure = exposureOf(inside(reach ?? OUTSIDE, stat), stat, GROUP_AND_OTHER, sharesWithGroup(req.policy))
   return { path: req.path, code, exposure: isWindows ? 'listable' : exposure, rule: req, stat, ...context }
 }
 

@@ -1,17 +1,17 @@
 // Shell commands that fix a finding without taking the app down.
 
-import { isHardLinked } from '../core/check.js'
-import { isSqliteName } from '../core/names.js'
+import { isHardLinked } from '../core/index.js'
 import { belongsToVolume, permissions, userOf } from '../policy/decide.js'
-import { decideMode, GROUP_AND_OTHER } from '../policy/mode.js'
+import { GROUP_AND_OTHER, strictMode } from '../policy/mode.js'
+import { sharesWithGroup } from '../policy/policy.js'
+import { isSqliteName } from '../state/databases.js'
 import { octal, quote } from '../text.js'
 import type { Issue } from './findings.js'
 
 /** chmod's argument: the mode that the entry would get if no carve-out left it. */
 function narrowing({ rule, stat }: Issue): string {
-  if (rule.policy.managed) return 'o-rwx'
-  const strict = { ...rule, policy: { ...rule.policy, container: false, skipChmod: false } }
-  const mode = decideMode(strict, permissions(stat)) & stat.mode
+  if (sharesWithGroup(rule.policy)) return 'o-rwx'
+  const mode = strictMode(rule, permissions(stat))
   return mode & GROUP_AND_OTHER ? octal(mode) : 'go-rwx'
 }
 
@@ -26,7 +26,10 @@ export function commandsFor(issue: Issue): string[] {
   if (code === 'foreign-owner') return user === 0 ? [] : [chown]
   if (code !== 'open-mode' || (user === 0 && belongsToVolume(rule, stat))) return []
   // Narrowing root's entry without taking it over would lock the app out.
-  return [...(stat.uid === 0 && user !== 0 && !rule.policy.managed ? [chown] : []), `chmod ${narrowing(issue)}`]
+  return [
+    ...(stat.uid === 0 && user !== 0 && !sharesWithGroup(rule.policy) ? [chown] : []),
+    `chmod ${narrowing(issue)}`,
+  ]
 }
 
 export function remedyFor(issue: Issue): string | undefined {
@@ -41,6 +44,6 @@ export function remedyFor(issue: Issue): string | undefined {
   // A copy takes this name out of the set. That would cut a database off from its open connections.
   const copy = quote(`${path}.private-fs`)
   const owner = rule.caller === 0 ? ` -o ${stat.uid || userOf(rule)} -g ${stat.gid}` : ''
-  const mode = octal(stat.mode & (rule.policy.managed ? 0o770 : 0o700))
+  const mode = octal(strictMode(rule, stat.mode & 0o777))
   return `install -m ${mode}${owner} ${quote(path)} ${copy} && mv -f ${copy} ${quote(path)}`
 }

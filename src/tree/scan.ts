@@ -1,21 +1,29 @@
 // An audit and a repair are one pass; the repair reconciles each entry before it judges what remains.
 
 import type { Stats } from 'node:fs'
-import { isProtected, isSystem, refuseProtected } from '../core/check.js'
-import { peek } from '../core/dir.js'
-import { isSnapshotName } from '../core/names.js'
-import { isDue, type Reconciled, reconcileInPlace } from '../core/reconcile.js'
-import { whyUnchanged } from '../core/refusals.js'
-import { type PathLike, type Request, request } from '../core/request.js'
-import { resolve } from '../core/resolve.js'
-import { runAsync, type Task } from '../core/task.js'
+import {
+  isDue,
+  isProtected,
+  isSystem,
+  type PathLike,
+  type Reconciled,
+  type Request,
+  reconcileInPlace,
+  refuseProtected,
+  request,
+  resolve,
+  whyUnchanged,
+} from '../core/index.js'
 import { checkOptions, codeOf, hasCode, limit, PrivateFsError, systemError } from '../errors.js'
-import { isWindows } from '../node.js'
 import { decideExisting, differs, permissions } from '../policy/decide.js'
 import type { Policy } from '../policy/policy.js'
+import { isSnapshotName } from '../state/leftovers.js'
+import { peek } from '../sys/io.js'
+import { mountTest } from '../sys/mounts.js'
+import { isWindows } from '../sys/platform.js'
+import { runAsync, type Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from './exposure.js'
 import { type Issue, judge, type Standing, unseen } from './findings.js'
-import { mountTest } from './mounts.js'
 import { type Progress, type Report, Tally } from './report.js'
 import { type Selected, type Selection, select } from './select.js'
 import { type Entry, hasVanished, pathOf, type Visitor, walk, withRoot } from './walk.js'

@@ -1,19 +1,15 @@
 // Names inside a directory, as callers write them and as walks see them.
 
-import { SIDECARS } from '../core/names.js'
-import { invalidPath, pathText } from '../core/request.js'
-import { trace } from '../core/resolve.js'
-import { invalidArgument } from '../errors.js'
-import { callerUid, isWindows, paths } from '../node.js'
+import { pathText, trace } from '../core/index.js'
+import { invalidArgument, invalidPath } from '../errors.js'
+import { SIDECARS } from '../state/databases.js'
+import { callerUid, fold, paths } from '../sys/platform.js'
 import { quote } from '../text.js'
 
 /** Paths inside a directory, each with everything below it, or a test of such a path (`'logs/app.log'`). */
 export type Selection = readonly string[] | ((relative: string) => boolean)
 
 const PLAIN_NAME = /^(?:\.?[\w-][\w.-]*\/)*\.?[\w-][\w.-]*$/
-
-/** Where the file system usually ignores case, `Auth.json` is `auth.json`. */
-export const fold = (path: string): string => (isWindows || process.platform === 'darwin' ? path.toLowerCase() : path)
 
 export const isWithin = (path: string, base: string): boolean =>
   path.startsWith(base) && (path.length === base.length || path[base.length] === '/')

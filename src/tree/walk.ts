@@ -1,15 +1,13 @@
 // The one walker: depth first, without recursion, and never through a link.
 
 import type { Stats } from 'node:fs'
-import { checkType } from '../core/check.js'
-import { child, type Dir, isSameEntry, type Place } from '../core/dir.js'
-import type { Request } from '../core/request.js'
-import { resolve } from '../core/resolve.js'
-import { Pace, type Task } from '../core/task.js'
+import { checkType, type Dir, type Place, type Request, resolve } from '../core/index.js'
 import { hasCode, systemError } from '../errors.js'
-import { fs, paths } from '../node.js'
-import { native } from '../text.js'
-import { list } from './list.js'
+import * as sys from '../sys/fs.js'
+import { isSameEntry } from '../sys/io.js'
+import { list } from '../sys/list.js'
+import { child, paths } from '../sys/platform.js'
+import { Pace, type Task } from '../sys/task.js'
 import { joinNames } from './select.js'
 
 export interface Entry extends Place {
@@ -73,7 +71,7 @@ class Stack {
 
 function isStill({ at, stat }: Entry): boolean {
   try {
-    return isSameEntry(stat, fs.lstatSync(native(at)))
+    return isSameEntry(stat, sys.lstatExisting(at))
   } catch (error) {
     return !hasVanished(error)
   }

@@ -1,6 +1,7 @@
 import fs from 'node:fs'
 import { afterEach, expect, test, vi } from 'vitest'
-import { isContainer, looksLikeContainer, readSystemFile } from '../../src/policy/container.ts'
+import { isContainer, looksLikeContainer } from '../../src/policy/container.ts'
+import { readSystemFile } from '../../src/sys/machine.ts'
 
 const HOST_ROOT = '25 1 8:1 / / rw - ext4 /dev/sda1 rw'
 const OVERLAY = 'rw - overlay overlay rw,upperdir=/var/lib/docker/overlay2/1/diff'

@@ -3,7 +3,7 @@
 import fs from 'node:fs'
 import os from 'node:os'
 import { afterEach, expect, test, vi } from 'vitest'
-import { LocalHost, userHomeOf } from '../../src/policy/host.ts'
+import { LocalHost, userHomeOf } from '../../src/core/host.ts'
 import { resolvePolicy } from '../../src/policy/policy.ts'
 import { comparable, tierOf } from '../../src/policy/protected.ts'
 

@@ -80,6 +80,12 @@ export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
   })
 }
 
+export const sleep = (ms: number): Task<void> =>
+  step(
+    () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+    (done) => setTimeout(done, ms, null),
+  )
+
 const SLICE_MS = 3
 
 /** Tells a long loop when to let the event loop turn. */

@@ -2,46 +2,31 @@
 // That stands in for openat(2), which Node lacks: a name that is swapped afterwards no longer matters.
 
 import { hasCode } from '../errors.js'
-import { fs } from '../node.js'
-import { native } from '../text.js'
+import * as sys from './fs.js'
+import { release } from './io.js'
+import { platform } from './platform.js'
 
 const O_PATH = 0o10000000
-const { O_DIRECTORY, O_NOFOLLOW } = fs.constants
 
 let available: boolean | undefined
 
 /** False on macOS and Windows, without /proc, and under Node's permission model, which grants access by path. */
 export function canPin(): boolean {
-  available ??= process.platform === 'linux' && !('permission' in process) && fs.existsSync('/proc/self/fd')
+  available ??= platform === 'linux' && !('permission' in process) && sys.exists('/proc/self/fd')
   return available
 }
 
 export const pinnedPath = (fd: number): string => `/proc/self/fd/${fd}`
 
 /** Holds whatever has this name, even a link. Closing the descriptor leaves SQLite's locks alone. */
-export const pinEntry = (path: string): number => fs.openSync(native(path), O_PATH | O_NOFOLLOW)
-
-/** Closes a descriptor that holds no unwritten data, so that a failure has nothing to tell. */
-export function release(fd: number | undefined): void {
-  try {
-    if (fd !== undefined) fs.closeSync(fd)
-  } catch {
-    // The descriptor is gone even so.
-  }
-}
-
-/** Such a descriptor, for `using`. */
-export const closer = (fd: number): { readonly fd: number } & Disposable => ({
-  fd,
-  [Symbol.dispose]: () => release(fd),
-})
+export const pinEntry = (path: string): number => sys.open(path, O_PATH | sys.O_NOFOLLOW)
 
 /** Holds a directory if the kernel confirms that this is its real path, which shows that no link was followed. */
 export function pinDirect(dir: string): number | undefined {
   let fd: number | undefined
   try {
-    fd = fs.openSync(dir, O_PATH | O_DIRECTORY)
-    if (fs.readlinkSync(pinnedPath(fd)) === dir) return fd
+    fd = sys.open(dir, O_PATH | sys.O_DIRECTORY)
+    if (sys.readlink(pinnedPath(fd)) === dir) return fd
   } catch {
     // The caller goes on to trace the path, which finds the cause.
   }
@@ -58,7 +43,7 @@ export function pinTraced(dir: string): number | undefined {
   for (const name of dir.split('/').filter(Boolean)) {
     const parent = fd
     try {
-      fd = fs.openSync(`${pinnedPath(parent)}/${name}`, O_PATH | O_DIRECTORY | O_NOFOLLOW)
+      fd = sys.open(`${pinnedPath(parent)}/${name}`, O_PATH | sys.O_DIRECTORY | sys.O_NOFOLLOW)
     } catch (error) {
       if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ELOOP')) return undefined
       throw error

@@ -1,10 +1,10 @@
 // What a name says about an entry: that it stays out of an export, or that it is a database.
 
-import { child, lstat } from '../../core/dir.js'
-import { isSnapshotName, isSqliteName, SIDECAR } from '../../core/names.js'
-import { paths } from '../../node.js'
-import type { Entry } from '../../tree/walk.js'
-import { oddlyNamedDatabases } from '../sqlite.js'
+import { isSqliteName, oddlyNamedDatabases, SIDECAR } from '../state/databases.js'
+import { isSnapshotName } from '../state/leftovers.js'
+import * as sys from '../sys/fs.js'
+import { child, paths } from '../sys/platform.js'
+import type { Entry } from '../tree/walk.js'
 import { isExportName } from './destination.js'
 
 /** Why an entry is not in the archive or, for `truncated`, is there with its lost end filled with zeros. */
@@ -40,7 +40,7 @@ export const isCredential = (name: string): boolean => CREDENTIAL.test(withoutEd
 
 /** A name at the length limit has no longer sibling. */
 const hasSibling = (at: string, suffix: string): boolean =>
-  Buffer.byteLength(paths.basename(at)) + suffix.length <= 255 && lstat(at + suffix) !== undefined
+  Buffer.byteLength(paths.basename(at)) + suffix.length <= 255 && sys.lstat(at + suffix) !== undefined
 
 const looksLikeDatabase = (real: string, at: string): boolean =>
   isSqliteName(real) || oddlyNamedDatabases.has(real) || hasSibling(at, '-wal') || hasSibling(at, '-shm')
@@ -50,11 +50,13 @@ export const isDatabase = ({ path, real, at }: Member): boolean => isSqliteName(
 export function isSidecar({ name, real, at }: Member): boolean {
   if (!SIDECAR.test(name)) return false
   const base = at.replace(SIDECAR, '')
-  return isSqliteName(name) || (lstat(base)?.isFile() === true && looksLikeDatabase(real.replace(SIDECAR, ''), base))
+  return (
+    isSqliteName(name) || (sys.lstat(base)?.isFile() === true && looksLikeDatabase(real.replace(SIDECAR, ''), base))
+  )
 }
 
 const isBrowserProfile = ({ at }: Entry): boolean =>
-  lstat(child(at, 'Local State')) !== undefined || lstat(child(at, 'cookies.sqlite')) !== undefined
+  sys.lstat(child(at, 'Local State')) !== undefined || sys.lstat(child(at, 'cookies.sqlite')) !== undefined
 
 /** What this library or the file system made, which is nobody's data. */
 export function reasonByOrigin({ name, stat }: Entry): SkipReason | undefined {

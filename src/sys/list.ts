@@ -1,5 +1,5 @@
-import { fs } from '../node.js'
-import { fromBytes, native } from '../text.js'
+import { fromBytes } from '../text.js'
+import * as sys from './fs.js'
 
 const BATCH = 256
 const REPLACEMENT = '\ufffd'
@@ -9,8 +9,8 @@ const isSmall = (size: number): boolean => size > 0 && size <= 16 * 1024
 
 /** A small directory is closed before its first name is given, so depth alone costs no descriptors. */
 function* read<T>(at: string, size: number, encoding: BufferEncoding): Generator<T[]> {
-  if (isSmall(size)) return yield fs.readdirSync(native(at), encoding) as T[]
-  const dir = fs.opendirSync(native(at), { bufferSize: BATCH, encoding })
+  if (isSmall(size)) return yield sys.readdir<T>(at, encoding)
+  const dir = sys.opendir(at, BATCH, encoding)
   let batch: T[] = []
   try {
     for (let entry = dir.readSync(); entry; entry = dir.readSync()) {

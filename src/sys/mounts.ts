@@ -1,7 +1,7 @@
 import type { Stats } from 'node:fs'
-import { child } from '../core/dir.js'
-import { readSystemFile } from '../policy/container.js'
 import { fromBytes } from '../text.js'
+import { readSystemFile } from './machine.js'
+import { child } from './platform.js'
 
 /** The table holds bytes, with octal escapes for spaces and the like. */
 function decode(field: string): string {

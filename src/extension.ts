@@ -1,4 +1,4 @@
-import { invalidPath } from '../core/request.js'
+import { invalidPath } from './errors.js'
 
 /** A file extension as people type it (`png`, `.PNG`), as `.png`. It often comes from a URL, so it can't steer a path. */
 export function extension(ext: string): string {

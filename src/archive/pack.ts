@@ -1,18 +1,16 @@
 // Walks the source and puts each entry in the archive, or records why not.
 
 import type { Stats } from 'node:fs'
-import { checkEntry, READ, SEARCH } from '../../core/check.js'
-import { lstat, type Place } from '../../core/dir.js'
-import { SAFE_FLAGS } from '../../core/io.js'
-import { release } from '../../core/pin.js'
-import { linkText, resolve, trace } from '../../core/resolve.js'
-import { awaiting, type Task } from '../../core/task.js'
-import { asItIs, hasCode, PrivateFsError, relabel } from '../../errors.js'
-import { fs, paths } from '../../node.js'
-import { actsForOwner, ownerCould } from '../../policy/decide.js'
-import { native, quote } from '../../text.js'
-import { joinNames, pathInside, slashed } from '../../tree/select.js'
-import { type Entry, walk } from '../../tree/walk.js'
+import { checkEntry, type Place, READ, resolve, SEARCH, trace } from '../core/index.js'
+import { asItIs, hasCode, PrivateFsError, relabel } from '../errors.js'
+import { actsForOwner, ownerCould } from '../policy/decide.js'
+import * as sys from '../sys/fs.js'
+import { release, SAFE_FLAGS } from '../sys/io.js'
+import { paths } from '../sys/platform.js'
+import { awaiting, type Task } from '../sys/task.js'
+import { quote } from '../text.js'
+import { joinNames, pathInside, slashed } from '../tree/select.js'
+import { type Entry, walk } from '../tree/walk.js'
 import { isDatabase, type Member, type SkipReason } from './rules.js'
 import type { Choices, Selector } from './selector.js'
 import type { TarWriter } from './tar.js'
@@ -112,7 +110,7 @@ export class Packer {
     try {
       return yield* awaiting(() => this.#job.backUp(real))
     } catch (error) {
-      if (lstat(at)) throw asItIs(error)
+      if (sys.lstat(at)) throw asItIs(error)
       return undefined
     }
   }
@@ -120,12 +118,10 @@ export class Packer {
   *#addFile(member: Member): Task<void> {
     const job = this.#job
     const database = isDatabase(member)
-    const fd = database
-      ? yield* this.#backUp(member)
-      : ifThere(() => fs.openSync(native(member.at), fs.constants.O_RDONLY | SAFE_FLAGS))
+    const fd = database ? yield* this.#backUp(member) : ifThere(() => sys.open(member.at, sys.O_RDONLY | SAFE_FLAGS))
     if (fd === undefined) return this.#skip(member, 'vanished')
     try {
-      const stat = fs.fstatSync(fd)
+      const stat = sys.fstat(fd)
       if (!stat.isFile()) return this.#skip(member, 'special-file')
       if (!database) this.#checkReadable(member, stat)
       const whole = yield* this.#tar.file(this.#nameOf(member), stat, fd, () => {
@@ -140,7 +136,7 @@ export class Packer {
 
   /** A link is kept, and made relative, only if its final target lies inside. */
   *#addLink(member: Member, top: Top): Task<void> {
-    const text = ifThere(() => linkText(member.at))
+    const text = ifThere(() => sys.readlink(member.at))
     if (text === undefined) return this.#skip(member, 'vanished')
     const isInside = (path: string) => pathInside(top.real, path) !== undefined
     const final = ifFollowable(() => trace(member.real, this.#job.source.caller).real)

@@ -1,20 +1,24 @@
 // Where an export goes when the caller names no file.
 
-import { refusePlanted } from '../../core/check.js'
-import { child, lstat } from '../../core/dir.js'
-import { createUnplanted } from '../../core/directory.js'
-import { openPrivateFileSync } from '../../core/open.js'
-import { release } from '../../core/pin.js'
-import { foreignOwner } from '../../core/refusals.js'
-import { absolute, invalidPath, type PathLike, request } from '../../core/request.js'
-import { trace } from '../../core/resolve.js'
-import { hasCode, PrivateFsError } from '../../errors.js'
-import { callerUid, os, paths } from '../../node.js'
-import { actsForOwner, isForeign } from '../../policy/decide.js'
-import { userHomeOf } from '../../policy/host.js'
-import { appName, type Policy, policyOf } from '../../policy/policy.js'
-import { quote } from '../../text.js'
+import {
+  absolute,
+  createUnplanted,
+  foreignOwner,
+  openPrivateFileSync,
+  type PathLike,
+  refusePlanted,
+  request,
+  trace,
+  userHomeOf,
+} from '../core/index.js'
+import { hasCode, invalidPath, PrivateFsError } from '../errors.js'
 import { extension } from '../extension.js'
+import { actsForOwner, isForeign } from '../policy/decide.js'
+import { appName, type Policy, policyOf, unmanaged } from '../policy/policy.js'
+import * as sys from '../sys/fs.js'
+import { release } from '../sys/io.js'
+import { callerUid, child, os, paths } from '../sys/platform.js'
+import { quote } from '../text.js'
 
 /** What `prepareExportPath` takes. */
 export interface ExportPathOptions {
@@ -53,7 +57,7 @@ export function timestamped(name: string, ext: string): string {
 /** The checkout around a directory, by its own ancestry. An error propagates: we never guess that there is none. */
 function checkoutAround(dir: string): string | undefined {
   for (let { real } = trace(dir, callerUid()); ; real = paths.dirname(real)) {
-    if (lstat(child(real, '.git'))) return real
+    if (sys.lstat(child(real, '.git'))) return real
     if (real === paths.dirname(real)) return undefined
   }
 }
@@ -61,7 +65,7 @@ function checkoutAround(dir: string): string | undefined {
 /** Returns the checkout around the directory or, if there is none, makes it ready. */
 function prepare(dir: string, policy: Policy): string | undefined {
   // Even where a group shares the home, an export holds one account's view of everything.
-  const req = request(dir, 'dir', { policy: { ...policy, managed: false }, secret: true })
+  const req = request(dir, 'dir', { policy: unmanaged(policy), secret: true })
   const { stat } = refusePlanted(req)
   if (stat && (isForeign(req, stat) || (stat.uid === 0 && req.caller !== 0))) throw foreignOwner(dir, stat, req)
   const checkout = checkoutAround(dir)

@@ -1,7 +1,7 @@
 import type { Stats } from 'node:fs'
 import type { Header, HeaderData } from 'tar/header'
-import type { Task } from '../../core/task.js'
-import { toBytes } from '../../text.js'
+import type { Task } from '../sys/task.js'
+import { toBytes } from '../text.js'
 import type { GzipWriter } from './gzip.js'
 
 const BLOCK = 512

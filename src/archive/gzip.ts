@@ -1,7 +1,7 @@
-import { readSome } from '../../core/io.js'
-import type { PendingFile } from '../../core/pending-file.js'
-import { awaiting, type Task } from '../../core/task.js'
-import { os, zlib } from '../../node.js'
+import type { PendingFile } from '../core/index.js'
+import * as sys from '../sys/fs.js'
+import { os, zlib } from '../sys/platform.js'
+import { awaiting, type Task } from '../sys/task.js'
 
 const MEMBER_BYTES = 512 * 1024
 
@@ -28,7 +28,7 @@ export class GzipWriter {
 
   /** Takes up to `size` bytes from a file, and returns how many there were. */
   *pull(fd: number, size: number): Task<number> {
-    const count = yield* readSome(fd, this.#block.subarray(0, this.#length + size), this.#length)
+    const count = yield* sys.read(fd, this.#block.subarray(0, this.#length + size), this.#length)
     yield* this.#advance(count)
     return count
   }

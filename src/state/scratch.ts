@@ -1,24 +1,22 @@
-import { child } from '../core/dir.js'
-import { createPrivateDirSync } from '../core/directory.js'
-import { stagedName } from '../core/names.js'
-import { canPin, pinEntry, pinnedPath, release } from '../core/pin.js'
-import type { Request } from '../core/request.js'
-import { wayInto } from '../core/resolve.js'
-import { fs, os, paths } from '../node.js'
+import { createPrivateDirSync, type Request, stagedName, wayInto } from '../core/index.js'
 import { actsForOwner } from '../policy/decide.js'
 import { hasCarveOut, withoutOwner } from '../policy/policy.js'
+import * as sys from '../sys/fs.js'
+import { release } from '../sys/io.js'
+import { canPin, pinEntry, pinnedPath } from '../sys/pin.js'
+import { child, os, paths } from '../sys/platform.js'
 
 /** Removes a staged file, or a staged directory of ours. That is held meanwhile, lest a swapped-in link be emptied. */
 export async function removeStaged({ caller }: Request, path: string): Promise<void> {
   let pin: number | undefined
   try {
     pin = canPin() ? pinEntry(path) : undefined
-    const stat = pin === undefined ? fs.lstatSync(path) : fs.fstatSync(pin)
-    if (!stat.isDirectory()) return await fs.promises.unlink(path)
+    const stat = pin === undefined ? sys.lstatExisting(path) : sys.fstat(pin)
+    if (!stat.isDirectory()) return await sys.unlinkLater(path)
     if (caller === 0 && stat.uid !== 0) return
     const dir = pin === undefined ? path : pinnedPath(pin)
-    for (const name of fs.readdirSync(dir)) await fs.promises.rm(child(dir, name), { recursive: true, force: true })
-    fs.rmdirSync(path)
+    for (const name of sys.readdir<string>(dir, 'utf8')) await sys.removeLater(child(dir, name), true)
+    sys.rmdir(path)
   } catch {
     // What stays is private, and an audit reports it once it is stale.
   } finally {

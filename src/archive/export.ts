@@ -1,19 +1,25 @@
 import type { Stats } from 'node:fs'
-import { child, type Place } from '../../core/dir.js'
-import { openPrivateFileSync } from '../../core/open.js'
-import type { PendingFile } from '../../core/pending-file.js'
-import { release } from '../../core/pin.js'
-import { absolute, type PathLike, type Request, request } from '../../core/request.js'
-import { trace } from '../../core/resolve.js'
-import { awaiting, runAsync, type Task } from '../../core/task.js'
-import { writeAsync } from '../../core/write.js'
-import { checkOptions, PrivateFsError } from '../../errors.js'
-import { fs, paths } from '../../node.js'
-import { appName, type Policy, withoutOwner } from '../../policy/policy.js'
-import { quote } from '../../text.js'
-import { type Selection, select } from '../../tree/select.js'
-import { withRoot } from '../../tree/walk.js'
-import { withScratch } from '../scratch.js'
+import {
+  absolute,
+  openPrivateFileSync,
+  type PathLike,
+  type PendingFile,
+  type Place,
+  type Request,
+  request,
+  trace,
+  writeAsync,
+} from '../core/index.js'
+import { checkOptions, PrivateFsError } from '../errors.js'
+import { appName, type Policy, withoutOwner } from '../policy/policy.js'
+import { withScratch } from '../state/scratch.js'
+import * as sys from '../sys/fs.js'
+import { release } from '../sys/io.js'
+import { child, paths } from '../sys/platform.js'
+import { awaiting, runAsync, type Task } from '../sys/task.js'
+import { quote } from '../text.js'
+import { type Selection, select } from '../tree/select.js'
+import { withRoot } from '../tree/walk.js'
 import { exportDirectory, exportName, timestamped } from './destination.js'
 import { GzipWriter } from './gzip.js'
 import { Packer, type Packing, type Skipped } from './pack.js'
@@ -73,7 +79,7 @@ async function backUp(database: string, output: Request, { backupSqlite }: Expor
     const target = child(scratch, 'backup.db')
     release(openPrivateFileSync(target, 'wx', { policy, secret: true }))
     await backupSqlite(database, target)
-    if (fs.statSync(target).size === 0 && fs.statSync(database).size > 0) {
+    if (sys.stat(target).size === 0 && sys.stat(database).size > 0) {
       const message = `backupSqlite wrote nothing for ${quote(database)}. Have it fill its second argument, and return its promise.`
       throw new PrivateFsError('ERR_NO_OUTPUT', message, database)
     }

@@ -1,33 +1,44 @@
 // The facade: binds one directory and one policy to the rest of the library.
 
-import { openBrowserProfile } from './adapters/browser-profile.js'
-import { exportTree } from './adapters/export/archive.js'
-import { EXPORTS } from './adapters/export/destination.js'
-import { openMediaCache } from './adapters/media-cache.js'
-import { createShellSnapshot } from './adapters/shell-snapshot.js'
-import { isInMemory, prepareSqliteSync } from './adapters/sqlite.js'
-import { takingOver } from './core/content.js'
-import { createDirectory, createPrivateDirSync } from './core/directory.js'
-import { openPrivateFile, openPrivateFileSync } from './core/open.js'
-import { type ReadOptions, readPrivateFile, readPrivateFileSync } from './core/read.js'
-import type { Outcome } from './core/reconcile.js'
-import { invalidPath, type Options, type Request, request, serve } from './core/request.js'
-import { wayInto } from './core/resolve.js'
-import { runAsync } from './core/task.js'
-import { writePrivateFile, writePrivateFileSync } from './core/write.js'
-import { checkOptions } from './errors.js'
-import { adoptOwner, homeDirectory } from './home/directory.js'
-import { Names } from './home/names.js'
-import { startUp } from './home/startup.js'
-import { inHome, jobFor } from './home/tree.js'
-import type { Home, HomeOptions } from './home/types.js'
-import { callerUid, fs, paths } from './node.js'
-import { appName, resolvePolicy } from './policy/policy.js'
-import type { Finding } from './tree/findings.js'
-import type { Report } from './tree/report.js'
-import { scan, type TreeOptions } from './tree/scan.js'
-import { fold, innerName, relativeName } from './tree/select.js'
-import { pathOf } from './tree/walk.js'
+import { openBrowserProfile } from '../adapters/browser-profile.js'
+import { openMediaCache } from '../adapters/media-cache.js'
+import { createShellSnapshot } from '../adapters/shell-snapshot.js'
+import { isInMemory, prepareSqliteSync } from '../adapters/sqlite.js'
+import { EXPORTS } from '../archive/destination.js'
+import { exportTree } from '../archive/export.js'
+import {
+  createDirectory,
+  createPrivateDirSync,
+  type Options,
+  type Outcome,
+  openPrivateFile,
+  openPrivateFileSync,
+  type ReadOptions,
+  type Request,
+  readPrivateFile,
+  readPrivateFileSync,
+  request,
+  serve,
+  takingOver,
+  wayInto,
+  writePrivateFile,
+  writePrivateFileSync,
+} from '../core/index.js'
+import { checkOptions, invalidPath } from '../errors.js'
+import { appName, resolvePolicy } from '../policy/policy.js'
+import * as sys from '../sys/fs.js'
+import { callerUid, fold, paths } from '../sys/platform.js'
+import { runAsync } from '../sys/task.js'
+import type { Finding } from '../tree/findings.js'
+import type { Report } from '../tree/report.js'
+import { scan, type TreeOptions } from '../tree/scan.js'
+import { innerName, relativeName } from '../tree/select.js'
+import { pathOf } from '../tree/walk.js'
+import { adoptOwner, homeDirectory } from './directory.js'
+import { Names } from './names.js'
+import { startUp } from './startup.js'
+import { inHome, jobFor } from './tree.js'
+import type { Home, HomeOptions } from './types.js'
 
 const CACHE = 'cache'
 
@@ -47,8 +58,7 @@ function bind(home: Request, names: Names, findings: Finding[]): Home {
     }
     // A missing parent would get the policy's mode, which is not a secret's.
     const above = names.secretAbove(relative)
-    if (above && !fs.existsSync(at(above)))
-      createPrivateDirSync(at(above), { policy, secret: true, followSymlinks: true })
+    if (above && !sys.exists(at(above))) createPrivateDirSync(at(above), { policy, secret: true, followSymlinks: true })
     return at(relative)
   }
 

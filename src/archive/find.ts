@@ -1,7 +1,7 @@
-import { type PathLike, request } from '../../core/request.js'
-import { runAsync } from '../../core/task.js'
-import { relabel } from '../../errors.js'
-import { pathOf, type Visitor, walkFrom } from '../../tree/walk.js'
+import { type PathLike, request } from '../core/index.js'
+import { relabel } from '../errors.js'
+import { runAsync } from '../sys/task.js'
+import { pathOf, type Visitor, walkFrom } from '../tree/walk.js'
 
 /**
  * Lists the `*.tar.gz` and `*.tgz` names under a directory, outside `.git` and `node_modules`, as sorted relative

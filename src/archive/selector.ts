@@ -1,14 +1,12 @@
 // Decides what stays out of one export.
 
 import type { Stats } from 'node:fs'
-import { isHardLinked } from '../../core/check.js'
-import { isStagedName } from '../../core/names.js'
-import type { Request } from '../../core/request.js'
-import { type Traced, trace } from '../../core/resolve.js'
-import type { Task } from '../../core/task.js'
-import { paths } from '../../node.js'
-import { belongsTo, fold, isWithin, joinNames, pathInside, type Selected } from '../../tree/select.js'
-import { type Entry, pathOf, walkFrom } from '../../tree/walk.js'
+import { isHardLinked, type Request, type Traced, trace } from '../core/index.js'
+import { isStagedName } from '../state/leftovers.js'
+import { fold, paths } from '../sys/platform.js'
+import type { Task } from '../sys/task.js'
+import { belongsTo, isWithin, joinNames, pathInside, type Selected } from '../tree/select.js'
+import { type Entry, pathOf, walkFrom } from '../tree/walk.js'
 import {
   isCredential,
   isSidecar,

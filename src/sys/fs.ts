@@ -1,0 +1,86 @@
+// Every system call that the library makes. Each is looked up when it is made, so a test can replace it in node:fs.
+
+import type { Dir, Stats } from 'node:fs'
+import type { FileHandle } from 'node:fs/promises'
+import { fromBytes, native } from '../text.js'
+import { step, type Task } from './task.js'
+
+const fs = process.getBuiltinModule('node:fs')
+
+export const { O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = fs.constants
+
+// Windows has none of these.
+export const { O_DIRECTORY = 0, O_NOCTTY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0, O_SYNC = 0 } = fs.constants
+
+const MAY_BE_MISSING = { throwIfNoEntry: false }
+
+/** What has this name, if anything does. A link is not followed. */
+export const lstat = (path: string): Stats | undefined => fs.lstatSync(native(path), MAY_BE_MISSING)
+export const lstatExisting = (path: string): Stats => fs.lstatSync(native(path))
+export const stat = (path: string): Stats => fs.statSync(native(path))
+export const statIfThere = (path: string): Stats | undefined => fs.statSync(native(path), MAY_BE_MISSING)
+export const fstat = (fd: number): Stats => fs.fstatSync(fd)
+export const exists = (path: string): boolean => fs.existsSync(path)
+export const checkReadable = (path: string): void => fs.accessSync(path, fs.constants.R_OK)
+export const realpath = (path: string): string => fs.realpathSync.native(path)
+export const readlink = (path: string): string => fromBytes(fs.readlinkSync(native(path), 'buffer'))
+export const readText = (path: string, encoding: BufferEncoding): string => fs.readFileSync(path, encoding)
+export const readdir = <T>(path: string, encoding: BufferEncoding): T[] => fs.readdirSync(native(path), encoding) as T[]
+export const opendir = (path: string, bufferSize: number, encoding: BufferEncoding): Dir =>
+  fs.opendirSync(native(path), { bufferSize, encoding })
+
+export const open = (path: string, flags: number, mode?: number): number => fs.openSync(native(path), flags, mode)
+export const close = (fd: number): void => fs.closeSync(fd)
+export const mkdir = (path: string, mode: number): void => void fs.mkdirSync(native(path), mode)
+export const rmdir = (path: string): void => fs.rmdirSync(native(path))
+export const link = (from: string, to: string): void => fs.linkSync(native(from), native(to))
+export const unlink = (path: string): void => fs.unlinkSync(native(path))
+
+export const chmod = (path: string, mode: number): void => fs.chmodSync(native(path), mode)
+export const chown = (path: string, uid: number, gid: number): void => fs.chownSync(native(path), uid, gid)
+export const fchmod = (fd: number, mode: number): void => fs.fchmodSync(fd, mode)
+export const fchown = (fd: number, uid: number, gid: number): void => fs.fchownSync(fd, uid, gid)
+
+// The calls below can take long, so the promise form sends them to the thread pool.
+
+/** Below this size, a call takes less time than the trip to the thread pool. */
+const INLINE_BYTES = 64 * 1024
+
+/** One call moves less than 2 GiB. */
+const MAX_CALL_BYTES = 2 ** 30
+
+export function* read(fd: number, into: Buffer, offset: number): Task<number> {
+  const length = Math.min(into.length - offset, MAX_CALL_BYTES)
+  const now = () => fs.readSync(fd, into, offset, length, null)
+  return length < INLINE_BYTES ? now() : yield* step(now, (done) => fs.read(fd, into, offset, length, null, done))
+}
+
+export function* write(fd: number, bytes: Uint8Array, offset: number): Task<number> {
+  const length = Math.min(bytes.length - offset, MAX_CALL_BYTES)
+  const now = () => fs.writeSync(fd, bytes, offset, length)
+  return length < INLINE_BYTES ? now() : yield* step(now, (done) => fs.write(fd, bytes, offset, length, null, done))
+}
+
+export const fsync = (fd: number): Task<void> =>
+  step(
+    () => fs.fsyncSync(fd),
+    (done) => fs.fsync(fd, done),
+  )
+
+export const truncate = (fd: number): Task<void> =>
+  step(
+    () => fs.ftruncateSync(fd),
+    (done) => fs.ftruncate(fd, done),
+  )
+
+export const rename = (from: string, to: string): Task<void> =>
+  step(
+    () => fs.renameSync(from, to),
+    (done) => fs.rename(from, to, done),
+  )
+
+export const openHandle = (path: string, flags: number, mode: number): Promise<FileHandle> =>
+  fs.promises.open(path, flags, mode)
+export const unlinkLater = (path: string): Promise<void> => fs.promises.unlink(path)
+export const removeLater = (path: string, recursive: boolean): Promise<void> =>
+  fs.promises.rm(path, { recursive, force: true })

@@ -1,0 +1,96 @@
+// The few calls in a row that it takes to use a descriptor properly.
+
+import type { Stats } from 'node:fs'
+import { hasCode } from '../errors.js'
+import * as sys from './fs.js'
+import { isWindows } from './platform.js'
+import { sleep, type Task } from './task.js'
+
+/** Whatever has been swapped in since the last look, an open neither follows it nor waits for it. */
+export const SAFE_FLAGS = sys.O_NOFOLLOW | sys.O_NONBLOCK | sys.O_NOCTTY
+
+/** Whether a call returned, for one whose failure has nothing to tell. */
+export function succeeds(call: () => void): boolean {
+  try {
+    call()
+    return true
+  } catch {
+    return false
+  }
+}
+
+/** Closes a descriptor that holds no unwritten data. It is gone even if that fails. */
+export function release(fd: number | undefined): void {
+  if (fd !== undefined) succeeds(() => sys.close(fd))
+}
+
+/** Such a descriptor, for `using`. */
+export const closer = (fd: number): { readonly fd: number } & Disposable => ({
+  fd,
+  [Symbol.dispose]: () => release(fd),
+})
+
+/** Removes a private file of ours. A failure must not hide the error, or undo the success, that led here. */
+export const discard = (path: string): void => void succeeds(() => sys.unlink(path))
+
+/** What stands at a path, through links, if that can be seen. It only feeds findings. */
+export function peek(path: string): Stats | undefined {
+  try {
+    return sys.statIfThere(path)
+  } catch {
+    return undefined
+  }
+}
+
+export const isSameEntry = (a: Stats, b: Stats | undefined): boolean => a.ino === b?.ino && a.dev === b.dev
+
+/** On a full disk, one write can return a short count and no error. */
+export function* writeAll(fd: number, bytes: Uint8Array): Task<void> {
+  for (let offset = 0; offset < bytes.length; ) offset += yield* sys.write(fd, bytes, offset)
+}
+
+const COPY_BYTES = 1024 * 1024
+
+export function* copy(from: number, write: (bytes: Uint8Array) => Task<void>): Task<void> {
+  const buffer = Buffer.allocUnsafe(Math.min(sys.fstat(from).size + 1, COPY_BYTES))
+  for (let length = yield* sys.read(from, buffer, 0); length > 0; length = yield* sys.read(from, buffer, 0)) {
+    yield* write(buffer.subarray(0, length))
+  }
+}
+
+/** Closes a file once `fill` has written it. NFS reports a failed write only at the close. */
+export function* closing(fd: number, durable: boolean, fill: Task<void>): Task<void> {
+  try {
+    yield* fill
+    if (durable) yield* sys.fsync(fd)
+  } catch (error) {
+    release(fd)
+    throw error
+  }
+  sys.close(fd)
+}
+
+/** Makes a directory's names survive a power cut. Windows, some file systems and a directory we may not read cannot. */
+export function* flushDirectory(path: string): Task<void> {
+  if (isWindows) return
+  try {
+    using dir = closer(sys.open(path, sys.O_RDONLY | sys.O_DIRECTORY))
+    yield* sys.fsync(dir.fd)
+  } catch (error) {
+    if (!hasCode(error, 'EACCES', 'EINVAL', 'ENOTSUP', 'EOPNOTSUPP')) throw error
+  }
+}
+
+const WINDOWS_RETRIES = 10
+
+/** Windows refuses to rename over a file for as long as a scanner or a reader has it open. */
+export function* patiently<T>(attempt: () => Task<T>): Task<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return yield* attempt()
+    } catch (error) {
+      if (!isWindows || tries > WINDOWS_RETRIES || !hasCode(error, 'EPERM', 'EACCES', 'EBUSY')) throw error
+      yield* sleep(tries * 20)
+    }
+  }
+}

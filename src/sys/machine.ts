@@ -1,0 +1,52 @@
+// What the machine says about itself.
+
+import * as sys from './fs.js'
+import { os } from './platform.js'
+
+/** A file that describes the machine. Where it is missing or hidden, it says nothing. */
+export function readSystemFile(path: string, encoding: BufferEncoding = 'utf8'): string {
+  try {
+    return sys.readText(path, encoding)
+  } catch {
+    return ''
+  }
+}
+
+/** What the machine shows of being a container. */
+export interface ContainerSigns {
+  markerFile: boolean
+  kubernetes: boolean
+  cgroup: string
+  mountinfo: string
+}
+
+export const containerSigns = (): ContainerSigns => ({
+  markerFile: sys.exists('/.dockerenv') || sys.exists('/run/.containerenv'),
+  kubernetes: Boolean(process.env.KUBERNETES_SERVICE_HOST),
+  cgroup: readSystemFile('/proc/1/cgroup'),
+  mountinfo: readSystemFile('/proc/self/mountinfo'),
+})
+
+/** The home directory of this process. An account with no HOME and no passwd entry has none. */
+export function processHome(): string | undefined {
+  try {
+    return os().homedir() || undefined
+  } catch {
+    return undefined
+  }
+}
+
+export const accountHomes = (): string[] =>
+  readSystemFile('/etc/passwd')
+    .split('\n')
+    .flatMap((line) => line.split(':')[5] || [])
+
+/** A path as it is given and, if it exists, as it resolves. */
+export function withRealPath(path: string | undefined): string[] {
+  if (!path) return []
+  try {
+    return [path, sys.realpath(path)]
+  } catch {
+    return [path]
+  }
+}

@@ -1,0 +1,32 @@
+// Node's other modules, and what differs by platform.
+
+// An `import` of a built-in evaluates every lazy getter on it, which loads far more of Node than we use.
+function lazy<T>(load: () => T): () => T {
+  let loaded: T | undefined
+  return () => (loaded ??= load())
+}
+
+export const paths = process.getBuiltinModule('node:path')
+export const os = lazy(() => process.getBuiltinModule('node:os'))
+export const crypto = lazy(() => process.getBuiltinModule('node:crypto'))
+export const programs = lazy(() => process.getBuiltinModule('node:child_process'))
+export const stringDecoder = lazy(() => process.getBuiltinModule('node:string_decoder'))
+export const url = lazy(() => process.getBuiltinModule('node:url'))
+export const util = lazy(() => process.getBuiltinModule('node:util'))
+export const zlib = lazy(() => process.getBuiltinModule('node:zlib'))
+
+export const { platform } = process
+export const isWindows = platform === 'win32'
+
+/** The account that the kernel checks access against. Windows reports every entry as uid 0. */
+export const callerUid = (): number => process.geteuid?.() ?? 0
+
+export const child = (dir: string, name: string): string => (dir.endsWith(paths.sep) ? dir : dir + paths.sep) + name
+
+/** The start of an absolute path, such as `/` or `C:\`. It is empty for a relative one. */
+export const rootOf = (path: string): string => (isWindows ? paths.parse(path).root : path.startsWith('/') ? '/' : '')
+
+export const SEPARATOR = isWindows ? /[\\/]/ : '/'
+
+/** Where the file system usually ignores case, `Auth.json` is `auth.json`. */
+export const fold = (path: string): string => (isWindows || platform === 'darwin' ? path.toLowerCase() : path)
