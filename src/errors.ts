@@ -41,24 +41,6 @@ export const invalidArgument = (name: string, value: unknown, expected: string):
 export const invalidPath = (path: unknown, problem: string): PrivateFsError =>
   new PrivateFsError('ERR_INVALID_PATH', `${shown(path)} ${problem}`, typeof path === 'string' ? path : undefined)
 
-/** Refuses what people pass out of habit and that would lose or leak data if it were ignored. */
-export function checkOptions(options: unknown, mistaken: Readonly<Record<string, string>> = {}): void {
-  if (typeof options !== 'object' || options === null) {
-    throw invalidArgument('options', options, 'an object of named options')
-  }
-  for (const name in mistaken) {
-    if (name in options)
-      throw new PrivateFsError('ERR_INVALID_ARGUMENT', `There is no option ${name}. ${mistaken[name]}`)
-  }
-}
-
-/** A size, count or age. A NaN would fail every comparison and so lift the limit. */
-export function limit(name: string, value: number | undefined, fallback: number): number {
-  if (value === undefined) return fallback
-  if (typeof value === 'number' && value >= 0) return value
-  throw invalidArgument(name, value, 'a number, 0 or more')
-}
-
 const DESCRIPTIONS = {
   EEXIST: 'file already exists',
   ELOOP: 'too many symbolic links encountered',

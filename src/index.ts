@@ -34,7 +34,7 @@ export {
   writePrivateFileSync,
 } from './core/index.js'
 export { type ErrorCode, PrivateFsError } from './errors.js'
-export { openHome, openHomeSync } from './home/home.js'
+export { openHome, openHomeSync } from './home/open.js'
 export type { Home, HomeOptions } from './home/types.js'
 export { isContainer } from './policy/container.js'
 export { type Env, type Owner, type Policy, type PolicyOptions, resolvePolicy } from './policy/policy.js'

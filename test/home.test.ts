@@ -46,6 +46,12 @@ test('the directory is dir, else ACME_HOME, else ~/.acme', async () => {
   expect(await failure(() => pfs.openHome({ dir: at('x') }))).toMatchObject({ code: 'ERR_INVALID_POLICY' })
 })
 
+test('every directory that is made inside a secret is owner-only, whatever the home mode', async () => {
+  const home = await open({ homeMode: '0701', secrets: ['a/credentials'] })
+  await home.writeFile('a/credentials/wa/creds.json', 'x')
+  expect(['a', 'a/credentials', 'a/credentials/wa'].map((name) => modeOf(at('h', name)))).toEqual([0o701, 0o700, 0o700])
+})
+
 test('a name that leaves the home is refused', async () => {
   const home = await open()
   expect([home.path(), home.path('a', '../b/'), home.path(at('h/c')), home.path('..d')]).toEqual([
@@ -162,7 +168,9 @@ test('mistakes that would leak are refused', async () => {
     message: expect.stringMatching('no wildcards'),
   })
   const home = await open()
-  expect(await failure(() => home.readFile('config.json', 'utf8'))).toMatchObject({ code: 'ERR_INVALID_ARGUMENT' })
+  expect(await failure(() => home.readFile('config.json', { policy: home.policy }))).toMatchObject({
+    code: 'ERR_INVALID_ARGUMENT',
+  })
   expect(await failure(() => home.sqlite('file:chat.db'))).toMatchObject({ code: 'ERR_INVALID_PATH' })
   expect([await home.sqlite(':memory:'), namesIn(home.dir)]).toEqual([':memory:', ['logs', 'sessions']])
 })

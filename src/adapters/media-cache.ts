@@ -1,30 +1,33 @@
 import {
   type Content,
   contentOf,
+  createUnplanted,
   type Data,
   type DataStream,
   DESCRIPTOR,
+  OPTIONS,
   type Options,
   open,
-  openPrivateFileSync,
+  openSync,
   type PathLike,
+  publish,
   type Request,
   randomName,
   request,
   takingOver,
-  writeAsync,
+  within,
 } from '../core/index.js'
-import { hasCode, limit, PrivateFsError } from '../errors.js'
+import { hasCode, PrivateFsError } from '../errors.js'
 import { extension } from '../extension.js'
+import { LIMIT, PARSED, readOptions, type Schema, SIGNAL } from '../options.js'
 import { isStale } from '../state/leftovers.js'
 import { removeStaged, withScratch } from '../state/scratch.js'
 import * as sys from '../sys/fs.js'
 import { closer, copy, release } from '../sys/io.js'
-import { child } from '../sys/platform.js'
-import { runAsync, type Task } from '../sys/task.js'
+import { callerUid, child } from '../sys/platform.js'
+import { promised, runAsync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import { pathOf, walkFrom } from '../tree/walk.js'
-import { prepareDirectory, within } from './directory.js'
 
 /** A file in a media cache. */
 export interface CacheEntry extends AsyncDisposable {
@@ -62,6 +65,10 @@ export interface MediaCache {
   /** Removes old entries and day-old leftovers of failed writes, and no file that the cache did not name. */
   prune(options: PruneOptions): Promise<{ removed: number; bytes: number }>
 }
+
+const NAME_OPTIONS: Schema<{ ext?: string }> = { ext: PARSED }
+const CACHE_WRITE_OPTIONS: Schema<CacheWriteOptions> = { ...NAME_OPTIONS, maxBytes: LIMIT, signal: SIGNAL }
+const PRUNE_OPTIONS: Schema<PruneOptions> = { olderThanMs: LIMIT, maxBytes: LIMIT }
 
 const OWN_NAME = /^media-[\da-f]{32}(\.|$)/
 const DEFAULT_MAX_BYTES = 2 * 1024 ** 3
@@ -112,10 +119,13 @@ function inventory(req: Request, entries: Stored[], leftovers: string[]): Task<v
 
 const PRUNE_BATCH = 64
 
-async function prune(req: Request, options: PruneOptions): Promise<{ removed: number; bytes: number }> {
+async function prune(req: Request, options?: PruneOptions): Promise<{ removed: number; bytes: number }> {
+  const { olderThanMs = Number.POSITIVE_INFINITY, maxBytes = Number.POSITIVE_INFINITY } = readOptions(
+    options,
+    PRUNE_OPTIONS,
+  )
   // A file's time has fractions of a millisecond, which Date.now() lacks.
-  const cutoff = Date.now() + 1 - limit('olderThanMs', options.olderThanMs, Number.POSITIVE_INFINITY)
-  const maxBytes = limit('maxBytes', options.maxBytes, Number.POSITIVE_INFINITY)
+  const cutoff = Date.now() + 1 - olderThanMs
   const entries: Stored[] = []
   const leftovers: string[] = []
   if (sys.lstat(req.path)) await runAsync(inventory(req, entries, leftovers), req.path)
@@ -138,44 +148,48 @@ async function prune(req: Request, options: PruneOptions): Promise<{ removed: nu
   return result
 }
 
-/** Creates or heals a directory for downloads, attachments and converted media. */
-export async function openMediaCache(path: PathLike, options: Options = {}): Promise<MediaCache> {
-  const dir = prepareDirectory(path, options)
-  const newPath = (ext = '') => child(dir, `media-${randomName()}${extension(ext)}`)
-  const fileAt = (file: string) => request(file, 'file', within(options))
+// An entry can be fetched again, and its name dies with the process that knew it, so it is not flushed.
+async function store(req: Request, content: Content, signal?: AbortSignal): Promise<CacheEntry> {
+  await publish(req, content, { fsync: false, signal })
+  return entryAt(req.path)
+}
 
-  // An entry can be fetched again, and its name dies with the process that knew it, so it is not flushed.
-  async function store(file: string, content: Content, signal?: AbortSignal): Promise<CacheEntry> {
-    await writeAsync(fileAt(file), content, { fsync: false, signal })
-    return entryAt(file)
+export function cacheAt(cache: Request): MediaCache {
+  createUnplanted(cache)
+  const newEntry = (ext = '') => within(cache, `media-${randomName()}${extension(ext)}`)
+
+  async function produce(make: (path: string) => unknown, options?: { ext?: string }): Promise<CacheEntry> {
+    const { ext = '' } = readOptions(options, NAME_OPTIONS)
+    const entry = newEntry(ext)
+    return withScratch(entry, async (scratch) => {
+      const path = child(scratch, `output${extension(ext)}`)
+      await make(path)
+      if (sys.lstat(path)?.size) return store(entry, copyOf({ ...entry, path }))
+      const message = `The converter wrote nothing to ${quote(path)}. Have it write to the path that it is given, and await it.`
+      throw new PrivateFsError('ERR_NO_OUTPUT', message, path)
+    })
   }
 
   return {
-    dir,
-    write: (data, { ext, maxBytes, signal } = {}) =>
+    dir: cache.path,
+    write: (data, options) =>
       takingOver(data, () => {
-        const file = newPath(ext)
-        return store(
-          file,
-          contentOf(file, data, { signal, maxBytes: limit('maxBytes', maxBytes, DEFAULT_MAX_BYTES) }),
-          signal,
-        )
+        const { ext, maxBytes = DEFAULT_MAX_BYTES, signal } = readOptions(options, CACHE_WRITE_OPTIONS)
+        const entry = newEntry(ext)
+        return store(entry, contentOf(entry.path, data, { signal, maxBytes }), signal)
       }),
-    async reserve({ ext } = {}) {
-      const file = newPath(ext)
-      release(openPrivateFileSync(file, 'wx', within(options)))
-      return entryAt(file)
-    },
-    async produce(make, { ext = '' } = {}) {
-      const file = newPath(ext)
-      return withScratch(fileAt(file), async (scratch) => {
-        const output = child(scratch, `output${extension(ext)}`)
-        await make(output)
-        if (sys.lstat(output)?.size) return store(file, copyOf(fileAt(output)))
-        const message = `The converter wrote nothing to ${quote(output)}. Have it write to the path that it is given, and await it.`
-        throw new PrivateFsError('ERR_NO_OUTPUT', message, output)
-      })
-    },
-    prune: async (limits = {}) => prune(request(dir, 'dir', options), limits),
+    reserve: (options) =>
+      promised(() => {
+        const entry = newEntry(readOptions(options, NAME_OPTIONS).ext)
+        release(openSync(entry, 'wx'))
+        return entryAt(entry.path)
+      }),
+    produce,
+    prune: (options) => promised(() => prune({ ...cache, caller: callerUid() }, options)),
   }
+}
+
+/** Creates or heals a directory for downloads, attachments and converted media. */
+export function openMediaCache(path: PathLike, options?: Options): Promise<MediaCache> {
+  return promised(() => cacheAt(request(path, 'dir', readOptions(options, OPTIONS))))
 }

@@ -1,6 +1,7 @@
 // The shell text of a snapshot. Pure.
 
 import { invalidArgument, invalidPath } from '../errors.js'
+import { type NoOptions, PARSED, readOptions, refuseOptions, type Schema } from '../options.js'
 import { isExcused } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
 import { tierOf } from '../policy/protected.js'
@@ -15,7 +16,7 @@ export interface ShellScripts {
   /** Run it once, in a login shell, to capture the starting state. */
   readonly bootstrap: string
   /** Restores the state, runs `command`, and saves the state again. The command keeps its umask, status and output. */
-  wrap(command: string): string
+  wrap(command: string, options?: NoOptions): string
   /** Removes the files and their directory. */
   readonly cleanup: string
 }
@@ -27,6 +28,8 @@ export interface ShellScriptOptions {
   /** Only its `skipChmod` matters: a snapshot is a secret under every other policy. */
   policy?: Policy
 }
+
+export const SCRIPT_OPTIONS: Schema<ShellScriptOptions> = { omit: PARSED, policy: PARSED }
 
 const ENV_FILE = `${SNAPSHOT}.vars`
 const CWD_FILE = `${SNAPSHOT}.cwd`
@@ -131,7 +134,8 @@ const RESTORE = `{
 } 3>&2 2>/dev/null || :`
 
 /** The scripts of a snapshot in `dir`, an absolute path, as pure text for a shell over SSH or in a container. */
-export function shellSnapshotScripts(directory: string, options: ShellScriptOptions = {}): ShellScripts {
+export function shellSnapshotScripts(directory: string, given?: ShellScriptOptions): ShellScripts {
+  const options = readOptions(given, SCRIPT_OPTIONS)
   const dir = checkDirectory(directory)
   const dropped = [...NEVER_SAVED.split(' '), ...checkNames(options.omit ?? [])].map((name) => `-u ${name}`).join(' ')
   const args = [HELPER, 'private-fs', dir, quote(dir), flagsFor(dir, policyOf(options))].map(shellWord).join(' ')
@@ -143,7 +147,8 @@ export function shellSnapshotScripts(directory: string, options: ShellScriptOpti
     cwdFile: paths.posix.join(dir, CWD_FILE),
     bootstrap: script("__pfs save ''"),
     cleanup: script('__pfs remove'),
-    wrap(command) {
+    wrap(command, none) {
+      refuseOptions(none)
       if (typeof command !== 'string' || command.includes('\0'))
         throw invalidArgument('command', typeof command, 'text without a NUL')
       return script(

@@ -1,17 +1,20 @@
-import { absolute, type PathLike, randomName } from '../core/index.js'
+import { absolute, createUnplanted, type PathLike, randomName, request } from '../core/index.js'
 import { hasCode } from '../errors.js'
+import { PARSED, readOptions, type Schema } from '../options.js'
 import { policyOf, withoutOwner } from '../policy/policy.js'
 import { isSnapshotName, SNAPSHOT } from '../state/leftovers.js'
 import * as sys from '../sys/fs.js'
 import { os, paths } from '../sys/platform.js'
-import { prepareDirectory } from './directory.js'
-import { type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './shell-scripts.js'
+import { promised } from '../sys/task.js'
+import { SCRIPT_OPTIONS, type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './shell-scripts.js'
 
 /** What `createShellSnapshot` takes. */
 export interface ShellSnapshotOptions extends ShellScriptOptions {
   /** Where the snapshot's own directory is made. Default: `os.tmpdir()`. */
   dir?: PathLike
 }
+
+export const SNAPSHOT_OPTIONS: Schema<ShellSnapshotOptions> = { dir: PARSED, ...SCRIPT_OPTIONS }
 
 /** The scripts of a snapshot on this machine. */
 export interface ShellSnapshot extends ShellScripts, AsyncDisposable {
@@ -31,11 +34,14 @@ async function remove(dir: string): Promise<void> {
 }
 
 /** Makes an owner-only directory for a shell snapshot, and returns the scripts that use it. */
-export async function createShellSnapshot(options: ShellSnapshotOptions = {}): Promise<ShellSnapshot> {
-  const dir = paths.join(absolute(options.dir ?? os().tmpdir()), `${SNAPSHOT}-${randomName()}`)
-  const scripts = shellSnapshotScripts(dir.replaceAll(paths.sep, '/'), options)
-  // The caller's shells run what is in there, so it is never handed to another account.
-  prepareDirectory(dir, { policy: withoutOwner(policyOf(options)), secret: true })
-  const dispose = () => remove(dir)
-  return { ...scripts, dispose, [Symbol.asyncDispose]: dispose }
+export function createShellSnapshot(given?: ShellSnapshotOptions): Promise<ShellSnapshot> {
+  return promised(() => {
+    const { dir: parent, ...options } = readOptions(given, SNAPSHOT_OPTIONS)
+    const dir = paths.join(absolute(parent ?? os().tmpdir()), `${SNAPSHOT}-${randomName()}`)
+    const scripts = shellSnapshotScripts(dir.replaceAll(paths.sep, '/'), options)
+    // The caller's shells run what is in there, so it is never handed to another account.
+    createUnplanted(request(dir, 'dir', { policy: withoutOwner(policyOf(options)), secret: true }))
+    const dispose = () => remove(dir)
+    return { ...scripts, dispose, [Symbol.asyncDispose]: dispose }
+  })
 }

@@ -1,5 +1,6 @@
 import {
   fixedContent,
+  OPTIONS,
   type Options,
   type Outcome,
   type PathLike,
@@ -12,12 +13,13 @@ import {
   write,
 } from '../core/index.js'
 import { hasCode, invalidPath } from '../errors.js'
+import { readOptions } from '../options.js'
 import { WORLD_WRITE } from '../policy/mode.js'
 import { hasCarveOut } from '../policy/policy.js'
 import { isSqliteName, oddlyNamedDatabases, SIDECARS } from '../state/databases.js'
 import * as sys from '../sys/fs.js'
 import { isWindows, paths } from '../sys/platform.js'
-import { runSync } from '../sys/task.js'
+import { promised, runSync } from '../sys/task.js'
 
 /** The file is closed before it gets its name, because closing it later would drop another thread's locks. */
 function create(req: Request): Outcome {
@@ -45,8 +47,8 @@ function prepare(req: Request): string {
       path: real + suffix,
       kind: 'file',
       ceiling: mode,
-      follow: false,
-      linked: real !== req.path && req.follow,
+      follow: 'never',
+      linked: real !== req.path && req.follow === 'yes',
     }
     if (sys.lstat(sidecar.path)) serve(sidecar, () => reconcilePath(sidecar, 'write'))
   }
@@ -54,20 +56,25 @@ function prepare(req: Request): string {
 }
 
 /** Whether a driver would take the name for a database in memory. A URI is refused: it is no path either. */
-export function isInMemory(file: PathLike): file is ':memory:' {
+function isInMemory(file: PathLike): file is ':memory:' {
   if (typeof file !== 'string' || !/^file:(?!\/\/)/.test(file)) return file === ':memory:'
   throw invalidPath(file, 'is a SQLite URI. Pass the path of the file, and build the URI from the result.')
 }
 
+/** `file` is as the caller gave it, and `req` is for the path that it would be. */
+export const prepareSync = (file: PathLike, req: Request): string => (isInMemory(file) ? file : serve(req, prepare))
+
+export const prepareAsync = async (file: PathLike, req: Request): Promise<string> => prepareSync(file, req)
+
 /** The synchronous form of `prepareSqlite`. */
 export function prepareSqliteSync(file: PathLike, options?: Options): string {
-  return isInMemory(file) ? file : serve(request(file, 'database', options), prepare)
+  return prepareSync(file, request(file, 'database', readOptions(options, OPTIONS)))
 }
 
 /**
  * Creates a database file with the policy's mode, which SQLite then gives to `-wal`, `-shm` and `-journal`, or heals
  * an existing one and its sidecars. Returns the path for any driver. It is safe while connections are live.
  */
-export async function prepareSqlite(file: PathLike, options?: Options): Promise<string> {
-  return prepareSqliteSync(file, options)
+export function prepareSqlite(file: PathLike, options?: Options): Promise<string> {
+  return promised(() => prepareAsync(file, request(file, 'database', readOptions(options, OPTIONS))))
 }

@@ -6,6 +6,7 @@ import {
   foreignOwner,
   openPrivateFileSync,
   type PathLike,
+  type Request,
   refusePlanted,
   request,
   trace,
@@ -13,11 +14,13 @@ import {
 } from '../core/index.js'
 import { hasCode, invalidPath, PrivateFsError } from '../errors.js'
 import { extension } from '../extension.js'
+import { PARSED, readOptions, type Schema } from '../options.js'
 import { actsForOwner, isForeign } from '../policy/decide.js'
 import { appName, type Policy, policyOf, unmanaged } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
 import { release } from '../sys/io.js'
 import { callerUid, child, os, paths } from '../sys/platform.js'
+import { promised } from '../sys/task.js'
 import { quote } from '../text.js'
 
 /** What `prepareExportPath` takes. */
@@ -32,6 +35,8 @@ export interface ExportPathOptions {
   ext?: string
   policy?: Policy
 }
+
+const PATH_OPTIONS: Schema<ExportPathOptions> = { app: PARSED, name: PARSED, dir: PARSED, ext: PARSED, policy: PARSED }
 
 export const EXPORTS = 'profile-exports'
 
@@ -65,7 +70,7 @@ function checkoutAround(dir: string): string | undefined {
 /** Returns the checkout around the directory or, if there is none, makes it ready. */
 function prepare(dir: string, policy: Policy): string | undefined {
   // Even where a group shares the home, an export holds one account's view of everything.
-  const req = request(dir, 'dir', { policy: unmanaged(policy), secret: true })
+  const req: Request = { ...request(dir, 'dir', { policy: unmanaged(policy), secret: true }), follow: 'never' }
   const { stat } = refusePlanted(req)
   if (stat && (isForeign(req, stat) || (stat.uid === 0 && req.caller !== 0))) throw foreignOwner(dir, stat, req)
   const checkout = checkoutAround(dir)
@@ -103,8 +108,7 @@ export function exportDirectory(app: string | undefined, dir: PathLike | undefin
   throw new PrivateFsError('ERR_INSIDE_CHECKOUT', `${found} Pass output, with a path outside it.`, first)
 }
 
-/** Makes a new, empty, owner-only `<name>-<timestamp>.tar.gz` outside any git checkout, for an app's own archiver. */
-export async function prepareExportPath(options: ExportPathOptions): Promise<string> {
+function reservePath(options: ExportPathOptions): string {
   const policy = policyOf(options)
   const name = exportName(options.name)
   const ext = extension(options.ext ?? '.tar.gz')
@@ -118,4 +122,9 @@ export async function prepareExportPath(options: ExportPathOptions): Promise<str
       if (!hasCode(error, 'EEXIST')) throw error
     }
   }
+}
+
+/** Makes a new, empty, owner-only `<name>-<timestamp>.tar.gz` outside any git checkout, for an app's own archiver. */
+export function prepareExportPath(options: ExportPathOptions): Promise<string> {
+  return promised(() => reservePath(readOptions(options, PATH_OPTIONS)))
 }

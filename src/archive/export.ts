@@ -5,18 +5,19 @@ import {
   type PathLike,
   type PendingFile,
   type Place,
+  publish,
   type Request,
   request,
   trace,
-  writeAsync,
 } from '../core/index.js'
-import { checkOptions, PrivateFsError } from '../errors.js'
+import { PrivateFsError } from '../errors.js'
+import { CALLBACK, PARSED, readOptions, type Schema, SIGNAL } from '../options.js'
 import { appName, type Policy, withoutOwner } from '../policy/policy.js'
 import { withScratch } from '../state/scratch.js'
 import * as sys from '../sys/fs.js'
 import { release } from '../sys/io.js'
 import { child, paths } from '../sys/platform.js'
-import { awaiting, runAsync, type Task } from '../sys/task.js'
+import { awaiting, promised, runAsync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import { type Selection, select } from '../tree/select.js'
 import { withRoot } from '../tree/walk.js'
@@ -54,6 +55,19 @@ export interface ExportOptions {
   /** Called at the start, at most every 50 ms, and at the end. */
   onProgress?: (progress: ExportProgress) => void
   signal?: AbortSignal
+}
+
+export const EXPORT_OPTIONS: Schema<ExportOptions> = {
+  policy: PARSED,
+  app: PARSED,
+  name: PARSED,
+  dir: PARSED,
+  output: PARSED,
+  exclude: PARSED,
+  include: PARSED,
+  backupSqlite: CALLBACK,
+  onProgress: CALLBACK,
+  signal: SIGNAL,
 }
 
 /** A finished export. */
@@ -103,7 +117,7 @@ function* pack(source: Request, place: Place, stat: Stats, options: ExportOption
     options.output === undefined
       ? child(exportDirectory(app && appName(app), options.dir, policy), nextName())
       : absolute(options.output)
-  const output = request(path, 'file', { policy, secret: true })
+  const output: Request = { ...request(path, 'file', { policy, secret: true }), follow: 'never' }
   const result: ExportResult = { path, entries: 0, bytes: 0, skipped: [] }
 
   function* fill(file: PendingFile): Task<void> {
@@ -127,14 +141,11 @@ function* pack(source: Request, place: Place, stat: Stats, options: ExportOption
     report()
     Object.assign(result, { entries: tar.entries, bytes: tar.bytes })
   }
-  const written = yield* awaiting(() =>
-    writeAsync(output, { fill, close() {} }, { signal, overwrite: named, nextName }),
-  )
+  const written = yield* awaiting(() => publish(output, { fill, close() {} }, { signal, overwrite: named, nextName }))
   return { ...result, path: written.path }
 }
 
-export async function exportTree(source: PathLike, options: ExportOptions, layout: Layout): Promise<ExportResult> {
-  checkOptions(options)
+export function exportTree(source: PathLike, options: ExportOptions, layout: Layout): Promise<ExportResult> {
   const req = request(source, 'dir', { policy: options.policy })
   return runAsync(
     withRoot(req, (place, stat) => pack(req, place, stat, options, layout)),
@@ -146,6 +157,6 @@ export async function exportTree(source: PathLike, options: ExportOptions, layou
  * Packs a directory into an owner-only `.tar.gz` outside any git checkout. Credentials and browser profiles stay out,
  * and databases go in through `backupSqlite`. A failed export leaves nothing.
  */
-export function exportArchive(source: PathLike, options: ExportOptions = {}): Promise<ExportResult> {
-  return exportTree(source, options, NO_LAYOUT)
+export function exportArchive(source: PathLike, options?: ExportOptions): Promise<ExportResult> {
+  return promised(() => exportTree(source, readOptions(options, EXPORT_OPTIONS), NO_LAYOUT))
 }

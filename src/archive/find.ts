@@ -1,14 +1,10 @@
-import { type PathLike, request } from '../core/index.js'
+import { type PathLike, type Request, request } from '../core/index.js'
 import { relabel } from '../errors.js'
-import { runAsync } from '../sys/task.js'
+import { type NoOptions, refuseOptions } from '../options.js'
+import { promised, runAsync } from '../sys/task.js'
 import { pathOf, type Visitor, walkFrom } from '../tree/walk.js'
 
-/**
- * Lists the `*.tar.gz` and `*.tgz` names under a directory, outside `.git` and `node_modules`, as sorted relative
- * paths. A directory that can't be read is an error, since it could hide one.
- */
-export async function findArchives(dir: PathLike): Promise<string[]> {
-  const req = request(dir, 'dir')
+async function findIn(req: Request): Promise<string[]> {
   const found: string[] = []
   const visitor: Visitor = {
     exclude: (relative) => /(^|\/)(\.git|node_modules)$/.test(relative),
@@ -21,4 +17,15 @@ export async function findArchives(dir: PathLike): Promise<string[]> {
   }
   await runAsync(walkFrom(req, visitor), req.path)
   return found.sort()
+}
+
+/**
+ * Lists the `*.tar.gz` and `*.tgz` names under a directory, outside `.git` and `node_modules`, as sorted relative
+ * paths. A directory that can't be read is an error, since it could hide one.
+ */
+export function findArchives(dir: PathLike, options?: NoOptions): Promise<string[]> {
+  return promised(() => {
+    refuseOptions(options)
+    return findIn(request(dir, 'dir', {}))
+  })
 }

@@ -1,7 +1,7 @@
 // Walks the source and puts each entry in the archive, or records why not.
 
 import type { Stats } from 'node:fs'
-import { checkEntry, type Place, READ, resolve, SEARCH, trace } from '../core/index.js'
+import { checkEntry, type Place, READ, type Request, resolve, SEARCH, trace } from '../core/index.js'
 import { asItIs, hasCode, PrivateFsError, relabel } from '../errors.js'
 import { actsForOwner, ownerCould } from '../policy/decide.js'
 import * as sys from '../sys/fs.js'
@@ -148,7 +148,7 @@ export class Packer {
   }
 
   *#follow(member: Member): Task<void> {
-    const req = { ...this.#job.source, path: member.real, follow: true }
+    const req: Request = { ...this.#job.source, path: member.real, follow: 'yes' }
     using place = ifFollowable(() => resolve(req, 'read'))
     const stat = place?.stat
     const kind = stat?.isDirectory() ? 'dir' : 'file'

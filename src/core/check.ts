@@ -45,7 +45,7 @@ function checkBehindLink(req: Request, place: Place, use: Use, stat: Stats | und
 
 export function checkType(req: Request, stat: Stats): void {
   const directory = isDirectoryKind(req.kind)
-  if (stat.isSymbolicLink()) throw leafLink(req.path)
+  if (stat.isSymbolicLink()) throw leafLink(req)
   if (!(directory ? stat.isDirectory() : stat.isFile())) throw wrongType(req.path, stat, directory)
 }
 

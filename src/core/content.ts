@@ -1,8 +1,8 @@
 // Gets text, bytes or a stream into a pending file.
 
 import type { Readable } from 'node:stream'
-import { asItIs, invalidArgument, PrivateFsError } from '../errors.js'
-import { abortable, awaiting, Pace, type Task } from '../sys/task.js'
+import { asItIs, PrivateFsError } from '../errors.js'
+import { abortable, awaiting, Pace, promised, type Task } from '../sys/task.js'
 import type { PendingFile } from './pending-file.js'
 import { tooLarge } from './refusals.js'
 
@@ -32,10 +32,6 @@ export interface Content {
 
 const ENCODE_CHARS = 512 * 1024
 
-export function checkEncoding(encoding: BufferEncoding | undefined): void {
-  if (encoding && !Buffer.isEncoding(encoding)) throw invalidArgument('encoding', encoding, "one such as 'utf8'")
-}
-
 function checkData(data: unknown): Data {
   const type = Object.prototype.toString.call(data)
   if (typeof data === 'string' || ArrayBuffer.isView(data) || type === '[object ArrayBuffer]') return data as Data
@@ -47,14 +43,14 @@ function checkData(data: unknown): Data {
 }
 
 /** Long text comes in pieces, so that encoding it neither stalls the event loop nor doubles its memory. */
-function* pieces(data: Data, encoding: BufferEncoding = 'utf8'): Generator<Uint8Array> {
+function* pieces(data: Data, encoding: BufferEncoding | undefined): Generator<Uint8Array> {
   if (typeof data !== 'string') {
     yield ArrayBuffer.isView(data)
       ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
       : new Uint8Array(data)
     return
   }
-  const size = /^(base64|hex)/i.test(encoding) ? data.length : ENCODE_CHARS
+  const size = /^(base64|hex)/i.test(encoding ?? '') ? data.length : ENCODE_CHARS
   for (let start = 0, end = 0; start < data.length; start = end) {
     end = start + size
     if ((data.codePointAt(end - 1) ?? 0) > 0xffff) end++
@@ -64,7 +60,6 @@ function* pieces(data: Data, encoding: BufferEncoding = 'utf8'): Generator<Uint8
 
 /** Returns a function that appends to a file, within one `maxBytes` for all its calls. */
 function appender(path: string, { encoding, signal, maxBytes = Number.POSITIVE_INFINITY }: ContentOptions) {
-  checkEncoding(encoding)
   let total = 0
   return function* append(file: PendingFile, data: Data): Task<void> {
     for (const bytes of pieces(data, encoding)) {
@@ -115,16 +110,17 @@ export const contentOf = (path: string, data: Data | DataStream, options: Conten
 
 /** A stream is ours from the call on, so it is let go also if `start` refuses the other arguments. */
 export function takingOver<T>(data: Data | DataStream, start: () => Promise<T>): Promise<T> {
-  try {
-    return start()
-  } catch (error) {
-    if (isStream(data)) (async () => readerOf(data).cancel())().catch(() => {})
-    return Promise.reject(error)
-  }
+  return promised(() => {
+    try {
+      return start()
+    } catch (error) {
+      if (isStream(data)) (async () => readerOf(data).cancel())().catch(() => {})
+      throw error
+    }
+  })
 }
 
 export function bytesOf(data: Data, encoding: BufferEncoding | undefined): Uint8Array {
-  checkEncoding(encoding)
   const all = [...pieces(checkData(data), encoding)]
   return all.length === 1 ? (all[0] as Uint8Array) : Buffer.concat(all)
 }

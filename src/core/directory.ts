@@ -1,11 +1,13 @@
 import { hasCode } from '../errors.js'
+import { readOptions } from '../options.js'
 import { decideMode } from '../policy/mode.js'
 import * as sys from '../sys/fs.js'
 import { succeeds } from '../sys/io.js'
+import { promised } from '../sys/task.js'
 import { checkCreation, refusePlanted } from './check.js'
 import type { Place } from './dir.js'
 import { type Outcome, reconcileInPlace, verifyMode } from './reconcile.js'
-import { type Options, type PathLike, type Request, request, serve } from './request.js'
+import { OPTIONS, type Options, type PathLike, type Request, request, serve } from './request.js'
 import { type Resolved, resolve } from './resolve.js'
 
 /** Returns nothing if another process made it first. */
@@ -29,14 +31,15 @@ function make(req: Request, place: Place): Outcome | undefined {
 /** Resolves a path, making missing parents one at a time. A parent that exists is never changed. */
 export function resolveWithParents(req: Request): Resolved {
   return resolve(req, (path, linked) => {
+    const { policy, caller, host, secretParents = 0 } = req
+    const rule = { policy, caller, kind: 'dir', secret: secretParents > 0 } as const
     const parent: Request = {
+      ...rule,
       path,
-      policy: req.policy,
-      caller: req.caller,
-      host: req.host,
-      kind: 'dir',
-      secret: false,
-      follow: true,
+      options: {},
+      follow: 'yes',
+      host,
+      secretParents: secretParents - 1,
       linked,
     }
     using place = resolveWithParents(parent)
@@ -60,10 +63,10 @@ export function createUnplanted(req: Request): Outcome {
 
 /** The synchronous form of `createPrivateDir`. */
 export function createPrivateDirSync(path: PathLike, options?: Options): Outcome {
-  return serve(request(path, 'dir', options), createDirectory)
+  return serve(request(path, 'dir', readOptions(options, OPTIONS)), createDirectory)
 }
 
 /** Creates a directory and its missing parents with the policy's mode, or narrows the directory if it exists. */
-export async function createPrivateDir(path: PathLike, options?: Options): Promise<Outcome> {
-  return createPrivateDirSync(path, options)
+export function createPrivateDir(path: PathLike, options?: Options): Promise<Outcome> {
+  return promised(() => createPrivateDirSync(path, options))
 }

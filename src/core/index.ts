@@ -22,10 +22,19 @@ export {
 } from './directory.js'
 export { userHomeOf } from './host.js'
 export { randomName, stagedName } from './names.js'
-export { DESCRIPTOR, open, openPrivateFile, openPrivateFileSync } from './open.js'
+export { DESCRIPTOR, open, openAsync, openPrivateFile, openPrivateFileSync, openSync, useOf } from './open.js'
 export { PendingFile } from './pending-file.js'
 export { inOrder, inSlot } from './queue.js'
-export { type AsBytes, type AsText, type ReadOptions, readPrivateFile, readPrivateFileSync } from './read.js'
+export {
+  type AsBytes,
+  type AsText,
+  READ_OPTIONS,
+  type ReadOptions,
+  readAsync,
+  readPrivateFile,
+  readPrivateFileSync,
+  readSync,
+} from './read.js'
 export {
   isDue,
   type Outcome,
@@ -38,6 +47,25 @@ export {
   reconcilePath,
 } from './reconcile.js'
 export { cannotHandOver, cannotKeepMode, foreignOwner, protectedPath, whyUnchanged, worldWritable } from './refusals.js'
-export { absolute, FROM_NODE, type Options, type PathLike, pathText, type Request, request, serve } from './request.js'
+export {
+  absolute,
+  OPTIONS,
+  type Options,
+  type PathLike,
+  pathText,
+  type Request,
+  request,
+  serve,
+  within,
+} from './request.js'
 export { resolve, type Traced, trace, wayInto } from './resolve.js'
-export { type WriteOptions, write, writeAsync, writePrivateFile, writePrivateFileSync } from './write.js'
+export {
+  publish,
+  WRITE_OPTIONS,
+  type WriteOptions,
+  write,
+  writeAsync,
+  writePrivateFile,
+  writePrivateFileSync,
+  writeSync,
+} from './write.js'

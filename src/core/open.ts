@@ -1,16 +1,17 @@
 import type { Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import { hasCode, invalidArgument, systemError } from '../errors.js'
+import { readOptions } from '../options.js'
 import { decideMode } from '../policy/mode.js'
 import * as sys from '../sys/fs.js'
 import { discard, release, SAFE_FLAGS } from '../sys/io.js'
-import { awaiting, runAsync, runSync, sleep, type Task } from '../sys/task.js'
+import { awaiting, promised, runAsync, runSync, sleep, type Task } from '../sys/task.js'
 import { checkCreation, checkEntry } from './check.js'
 import type { Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
 import { inSlot } from './queue.js'
 import { type Outcome, reconcileOpened, verifyMode } from './reconcile.js'
-import { type Options, type PathLike, type Request, request } from './request.js'
+import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
 import { ATTEMPTS, resolve } from './resolve.js'
 
 export const CREATE_NEW = sys.O_WRONLY | sys.O_CREAT | sys.O_EXCL
@@ -109,17 +110,25 @@ export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<O
   }
 }
 
+/** Whether one of Node's flag strings lets the file be changed. */
+export const useOf = (flags: string): 'read' | 'write' =>
+  parseFlags(flags) & (sys.O_WRONLY | sys.O_RDWR) ? 'write' : 'read'
+
+export const openSync = (req: Request, flags: string): number =>
+  runSync(open(req, parseFlags(flags), DESCRIPTOR), req.path).file
+
+export const openAsync = async (req: Request, flags: string): Promise<FileHandle> =>
+  (await runAsync(inSlot(open(req, parseFlags(flags), FILE_HANDLE)), req.path)).file
+
 /** The synchronous form of `openPrivateFile`. It returns a descriptor, which is the form that loggers need. */
 export function openPrivateFileSync(path: PathLike, flags: string, options?: Options): number {
-  const req = request(path, 'file', options)
-  return runSync(open(req, parseFlags(flags), DESCRIPTOR), req.path).file
+  return openSync(request(path, 'file', readOptions(options, OPTIONS)), flags)
 }
 
 /**
  * Opens a file with one of Node's flag strings. A new file and its missing parents get the policy's mode at creation,
  * and an old one is narrowed before it is truncated or written. Opening only to read changes nothing.
  */
-export async function openPrivateFile(path: PathLike, flags: string, options?: Options): Promise<FileHandle> {
-  const req = request(path, 'file', options)
-  return (await runAsync(inSlot(open(req, parseFlags(flags), FILE_HANDLE)), req.path)).file
+export function openPrivateFile(path: PathLike, flags: string, options?: Options): Promise<FileHandle> {
+  return promised(() => openAsync(request(path, 'file', readOptions(options, OPTIONS)), flags))
 }

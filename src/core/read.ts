@@ -1,13 +1,12 @@
-import { limit } from '../errors.js'
+import { ENCODING, LIMIT, readOptions, type Schema, SIGNAL } from '../options.js'
 import * as sys from '../sys/fs.js'
 import { release } from '../sys/io.js'
 import { stringDecoder } from '../sys/platform.js'
-import { Pace, runAsync, runSync, type Task } from '../sys/task.js'
-import { checkEncoding } from './content.js'
+import { Pace, promised, runAsync, runSync, type Task } from '../sys/task.js'
 import { DESCRIPTOR, open } from './open.js'
 import { inSlot } from './queue.js'
 import { tooLarge } from './refusals.js'
-import { type Options, type PathLike, type Request, request } from './request.js'
+import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
 
 /** What `readPrivateFile` takes. */
 export interface ReadOptions extends Options {
@@ -15,15 +14,20 @@ export interface ReadOptions extends Options {
   encoding?: BufferEncoding
   /** A larger file is `ERR_TOO_LARGE`. Default: 256 MiB. */
   maxBytes?: number
+  signal?: AbortSignal
 }
 
-export type AsText = ReadOptions & { encoding: BufferEncoding }
-export type AsBytes = ReadOptions & { encoding?: undefined }
+export const READ_OPTIONS: Schema<ReadOptions> = { ...OPTIONS, encoding: ENCODING, maxBytes: LIMIT, signal: SIGNAL }
+
+export type AsText<T = ReadOptions> = (T & { encoding: BufferEncoding }) | BufferEncoding
+export type AsBytes<T = ReadOptions> = T & { encoding?: undefined }
 
 const DEFAULT_MAX_BYTES = 256 * 1024 * 1024
 const DECODE_BYTES = 512 * 1024
 
-function* readBytes(req: Request, maxBytes: number): Task<Buffer> {
+function* readBytes(req: Request<ReadOptions>): Task<Buffer> {
+  const { maxBytes = DEFAULT_MAX_BYTES, signal } = req.options
+  signal?.throwIfAborted()
   const { file, stat } = yield* open(req, sys.O_RDONLY, DESCRIPTOR)
   try {
     if (stat.size > maxBytes) throw tooLarge(req.path, maxBytes)
@@ -31,6 +35,7 @@ function* readBytes(req: Request, maxBytes: number): Task<Buffer> {
     let buffer = Buffer.allocUnsafeSlow(stat.size + 1)
     for (let length = 0; ; ) {
       const count = yield* sys.read(file, buffer, length)
+      signal?.throwIfAborted()
       length += count
       if (length > maxBytes) throw tooLarge(req.path, maxBytes)
       if (count === 0 || length === stat.size) return buffer.fill(0, length).subarray(0, length)
@@ -53,26 +58,27 @@ function* decode(bytes: Buffer, encoding: BufferEncoding): Task<string> {
   return text + decoder.end()
 }
 
-function* read(req: Request, { encoding, maxBytes }: ReadOptions): Task<Buffer | string> {
-  checkEncoding(encoding)
-  const bytes = yield* readBytes(req, limit('maxBytes', maxBytes, DEFAULT_MAX_BYTES))
-  return encoding ? yield* decode(bytes, encoding) : bytes
+function* read(req: Request<ReadOptions>): Task<Buffer | string> {
+  const bytes = yield* readBytes(req)
+  return req.options.encoding ? yield* decode(bytes, req.options.encoding) : bytes
 }
+
+export const readSync = (req: Request<ReadOptions>): Buffer | string => runSync(read(req), req.path)
+
+export const readAsync = (req: Request<ReadOptions>): Promise<Buffer | string> => runAsync(inSlot(read(req)), req.path)
 
 /** The synchronous form of `readPrivateFile`. */
 export function readPrivateFileSync(path: PathLike, options: AsText): string
 export function readPrivateFileSync(path: PathLike, options?: AsBytes): Buffer
-export function readPrivateFileSync(path: PathLike, options?: ReadOptions): Buffer | string
-export function readPrivateFileSync(path: PathLike, options: ReadOptions = {}): Buffer | string {
-  const req = request(path, 'file', options)
-  return runSync(read(req, options), req.path)
+export function readPrivateFileSync(path: PathLike, options?: ReadOptions | BufferEncoding): Buffer | string
+export function readPrivateFileSync(path: PathLike, options?: ReadOptions | BufferEncoding): Buffer | string {
+  return readSync(request(path, 'file', readOptions(options, READ_OPTIONS)))
 }
 
 /** Reads a whole file that passes the link, type and owner checks. It changes nothing. */
 export function readPrivateFile(path: PathLike, options: AsText): Promise<string>
 export function readPrivateFile(path: PathLike, options?: AsBytes): Promise<Buffer>
-export function readPrivateFile(path: PathLike, options?: ReadOptions): Promise<Buffer | string>
-export async function readPrivateFile(path: PathLike, options: ReadOptions = {}): Promise<Buffer | string> {
-  const req = request(path, 'file', options)
-  return runAsync(inSlot(read(req, options)), req.path)
+export function readPrivateFile(path: PathLike, options?: ReadOptions | BufferEncoding): Promise<Buffer | string>
+export function readPrivateFile(path: PathLike, options?: ReadOptions | BufferEncoding): Promise<Buffer | string> {
+  return promised(() => readAsync(request(path, 'file', readOptions(options, READ_OPTIONS))))
 }

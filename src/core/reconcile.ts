@@ -2,6 +2,7 @@
 
 import type { Stats } from 'node:fs'
 import { hasCode } from '../errors.js'
+import { readOptions } from '../options.js'
 import {
   changes,
   changesOwner,
@@ -19,11 +20,12 @@ import * as sys from '../sys/fs.js'
 import { closer, SAFE_FLAGS } from '../sys/io.js'
 import { canPin, pinEntry, pinnedPath } from '../sys/pin.js'
 import { isWindows } from '../sys/platform.js'
+import { promised } from '../sys/task.js'
 import { asOwner, byDescriptor, byPath, type Changed, change, type Handle } from './change.js'
 import { checkChange, checkCreated, checkEntry } from './check.js'
 import type { Place } from './dir.js'
 import { cannotProtect } from './refusals.js'
-import { type Options, type PathLike, type Request, request, serve } from './request.js'
+import { OPTIONS, type Options, type PathLike, type Request, request, serve } from './request.js'
 import { refuseSwappable, resolve } from './resolve.js'
 
 /** What became of an entry's mode and owner. It does not speak of contents: a write that returns has written. */
@@ -115,20 +117,20 @@ export function reconcilePath(req: Request, use: Use = 'reconcile'): Outcome {
 
 /** The synchronous form of `reconcileDir`. */
 export function reconcileDirSync(path: PathLike, options?: Options): Outcome {
-  return serve(request(path, 'dir', options), reconcilePath)
+  return serve(request(path, 'dir', readOptions(options, OPTIONS)), reconcilePath)
 }
 
 /** Narrows an existing directory, but not its contents, to the policy. An absent one is the outcome `missing`. */
-export async function reconcileDir(path: PathLike, options?: Options): Promise<Outcome> {
-  return reconcileDirSync(path, options)
+export function reconcileDir(path: PathLike, options?: Options): Promise<Outcome> {
+  return promised(() => reconcileDirSync(path, options))
 }
 
 /** The synchronous form of `reconcileFile`. */
 export function reconcileFileSync(path: PathLike, options?: Options): Outcome {
-  return serve(request(path, 'file', options), reconcilePath)
+  return serve(request(path, 'file', readOptions(options, OPTIONS)), reconcilePath)
 }
 
 /** Narrows an existing file to the policy. It never opens the file for I/O, so it is safe on a live SQLite database. */
-export async function reconcileFile(path: PathLike, options?: Options): Promise<Outcome> {
-  return reconcileFileSync(path, options)
+export function reconcileFile(path: PathLike, options?: Options): Promise<Outcome> {
+  return promised(() => reconcileFileSync(path, options))
 }

@@ -7,6 +7,7 @@ import { declare, declareOwner } from '../policy/describe.js'
 import type { Rule } from '../policy/mode.js'
 import { type Policy, sharesWithGroup, toleratesOwners } from '../policy/policy.js'
 import { octal, quote } from '../text.js'
+import type { Request } from './request.js'
 
 const declareManaged = (policy: Policy) => declare(policy, 'MANAGED=1', 'managed: true')
 const declareSkipChmod = (policy: Policy) => declare(policy, 'SKIP_CHMOD=1', 'skipChmod: true')
@@ -23,8 +24,9 @@ export function wrongType(path: string, stat: Stats, directory: boolean): Privat
   return new PrivateFsError('ERR_WRONG_TYPE', `${found} Use another path, or move it away.`, path)
 }
 
-export function leafLink(path: string): PrivateFsError {
-  const fix = 'Remove it or, if it is meant to be one, pass followSymlinks: true.'
+export function leafLink({ path, follow }: Request): PrivateFsError {
+  const fix =
+    follow === 'if-asked' ? 'Remove it or, if it is meant to be one, pass followSymlinks: true.' : 'Remove it.'
   return new PrivateFsError('ERR_SYMLINK', `${quote(path)} is a symbolic link, which could lead anywhere. ${fix}`, path)
 }
 

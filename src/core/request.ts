@@ -1,8 +1,9 @@
-import { checkOptions, invalidPath, relabel } from '../errors.js'
+import { invalidPath, relabel } from '../errors.js'
+import { FLAG, PARSED, type Schema } from '../options.js'
 import type { Kind, Rule } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
 import type { Host } from '../policy/protected.js'
-import { callerUid, isWindows, paths, url } from '../sys/platform.js'
+import { callerUid, child, isWindows, paths, url } from '../sys/platform.js'
 import { LocalHost } from './host.js'
 import { trace } from './resolve.js'
 
@@ -19,18 +20,19 @@ export interface Options {
   followSymlinks?: boolean
 }
 
-/** One call on one absolute path. */
-export interface Request extends Rule {
-  readonly path: string
-  readonly follow: boolean
-  readonly host: Host
-  /** The path is a missing parent of the target of a followed link. */
-  readonly linked?: boolean
-}
+export const OPTIONS: Schema<Options> = { policy: PARSED, secret: FLAG, followSymlinks: FLAG }
 
-export const FROM_NODE = {
-  flag: "To append, use openPrivateFile(path, 'a'); to write only a new file, pass overwrite: false.",
-  mode: 'The policy decides the mode; writeSharedFile keeps the one that a file has.',
+/** One call on one absolute path. */
+export interface Request<T = unknown> extends Rule {
+  readonly path: string
+  readonly options: T
+  /** Whether a link is accepted as the last component. Only a path that the caller gave can be allowed to be one. */
+  readonly follow: 'yes' | 'if-asked' | 'never'
+  readonly host: Host
+  /** How many of the directories above the path are secrets, should they have to be made. */
+  readonly secretParents?: number
+  /** The path lies behind a link that was followed. */
+  readonly linked?: boolean
 }
 
 const UNTIDY = /\/(\.\.?(\/|$)|\/|$)|[\0\ud800-\udfff]/
@@ -62,19 +64,31 @@ export function absolute(input: PathLike): string {
   return paths.resolve(real + text.slice(head.length))
 }
 
-export function request(path: PathLike, kind: Kind, options: Options = {}): Request {
-  checkOptions(options, FROM_NODE)
+/** `options` have been through `readOptions`, or are the library's own. */
+export function request<T extends Options>(path: PathLike, kind: Kind, options: T, secretParents = 0): Request<T> {
   const policy = policyOf(options)
   return {
     path: absolute(path),
+    options,
     policy,
-    host: new LocalHost(policy),
     kind,
-    secret: Boolean(options.secret),
+    secret: options.secret === true,
     caller: callerUid(),
-    follow: options.followSymlinks === true,
+    follow: options.followSymlinks ? 'yes' : 'if-asked',
+    host: new LocalHost(policy),
+    secretParents,
   }
 }
+
+/** The request for an entry, with a name that we chose, in the directory that `req` is about. */
+export const within = (req: Request, name: string, kind: Kind = 'file'): Request => ({
+  ...req,
+  path: child(req.path, name),
+  kind,
+  caller: callerUid(),
+  follow: 'never',
+  secretParents: req.secret ? (req.secretParents ?? 0) + 1 : 0,
+})
 
 /** Runs `work` so that a system error names the caller's path. */
 export function serve<T>(req: Request, work: (req: Request) => T): T {

@@ -130,7 +130,7 @@ export function resolve(req: Request, intent: Intent): Resolved {
     }
     if (!place.stat?.isSymbolicLink()) return Object.assign(place, { [Symbol.dispose]: () => dir[Symbol.dispose]() })
     dir[Symbol.dispose]()
-    if (!req.follow) throw leafLink(req.path)
+    if (req.follow !== 'yes') throw leafLink(req)
     path = trace(place.real, req.caller).real
     linked = true
   }

@@ -1,6 +1,7 @@
 // Atomic writes, cache entries, exports and new databases all come through `write`.
 
 import { hasCode, systemError } from '../errors.js'
+import { ENCODING, FLAG, readOptions, type Schema, SIGNAL } from '../options.js'
 import { flushDirectory } from '../sys/io.js'
 import { runAsync, runSync, type Task } from '../sys/task.js'
 import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
@@ -8,7 +9,7 @@ import { resolveWithParents } from './directory.js'
 import { PendingFile } from './pending-file.js'
 import { inOrder, inSlot } from './queue.js'
 import type { Outcome } from './reconcile.js'
-import { type Options, type PathLike, type Request, request } from './request.js'
+import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
 
 /** What `writePrivateFile` takes. */
 export interface WriteOptions extends Options {
@@ -20,6 +21,14 @@ export interface WriteOptions extends Options {
   overwrite?: boolean
   /** Stops the write. The old contents stand. */
   signal?: AbortSignal
+}
+
+export const WRITE_OPTIONS: Schema<WriteOptions> = {
+  ...OPTIONS,
+  encoding: ENCODING,
+  fsync: FLAG,
+  overwrite: FLAG,
+  signal: SIGNAL,
 }
 
 export interface Publishing extends Pick<WriteOptions, 'fsync' | 'overwrite' | 'signal'> {
@@ -50,30 +59,32 @@ export function* write(req: Request, content: Content, options: Publishing): Tas
   return outcome
 }
 
-export function writeAsync(req: Request, content: Content, options: Publishing): Promise<Outcome> {
+export function publish(req: Request, content: Content, options: Publishing): Promise<Outcome> {
   const task = write(req, content, options)
   // A stream takes no slot: it may be slow, or be waiting for another call of ours.
   const done = inOrder(req.path, () => runAsync(content.close ? task : inSlot(task), req.path), options.signal)
   return content.close ? done.finally(content.close) : done
 }
 
+export const writeSync = (req: Request<WriteOptions>, data: Data): Outcome =>
+  runSync(write(req, fixedContent(req.path, data, req.options), req.options), req.path)
+
+export const writeAsync = (req: Request<WriteOptions>, data: Data | DataStream): Promise<Outcome> =>
+  publish(req, contentOf(req.path, data, req.options), req.options)
+
 /** The synchronous form of `writePrivateFile`, for text and bytes. */
-export function writePrivateFileSync(path: PathLike, data: Data, options: WriteOptions = {}): Outcome {
-  const req = request(path, 'file', options)
-  return runSync(write(req, fixedContent(req.path, data, options), options), req.path)
+export function writePrivateFileSync(path: PathLike, data: Data, options?: WriteOptions | BufferEncoding): Outcome {
+  return writeSync(request(path, 'file', readOptions(options, WRITE_OPTIONS)), data)
 }
 
 /**
  * Writes a file atomically: the data goes to a private sibling, which is flushed and then renamed into place. On a
  * failure the old contents stand. Missing parents are created, and calls on one path land in call order.
  */
-export async function writePrivateFile(
+export function writePrivateFile(
   path: PathLike,
   data: Data | DataStream,
-  options: WriteOptions = {},
+  options?: WriteOptions | BufferEncoding,
 ): Promise<Outcome> {
-  return takingOver(data, () => {
-    const req = request(path, 'file', options)
-    return writeAsync(req, contentOf(req.path, data, options), options)
-  })
+  return takingOver(data, () => writeAsync(request(path, 'file', readOptions(options, WRITE_OPTIONS)), data))
 }

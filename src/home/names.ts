@@ -36,9 +36,13 @@ export class Names {
     return this.secrets.some((secret) => belongsTo(fold(name), fold(secret)))
   }
 
-  /** The declared secret that is a directory above `name`. */
-  secretAbove(name: string): string | undefined {
-    return this.secrets.find((secret) => name.length > secret.length && isWithin(fold(name), fold(secret)))
+  /** How many of the directories above `name` are a declared secret, or lie in one. */
+  secretParents(name: string): number {
+    let most = 0
+    for (const secret of this.secrets) {
+      if (isWithin(fold(name), fold(secret))) most = Math.max(most, name.split('/').length - secret.split('/').length)
+    }
+    return most
   }
 
   isShared(name: string): boolean {

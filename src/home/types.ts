@@ -50,15 +50,15 @@ export interface Home {
   openFile(name: string, flags: string, options?: Bound<Options>): Promise<FileHandle>
   openFileSync(name: string, flags: string, options?: Bound<Options>): number
   /** See `writePrivateFile`. */
-  writeFile(name: string, data: Data | DataStream, options?: Bound<WriteOptions>): Promise<Outcome>
-  writeFileSync(name: string, data: Data, options?: Bound<WriteOptions>): Outcome
+  writeFile(name: string, data: Data | DataStream, options?: Bound<WriteOptions> | BufferEncoding): Promise<Outcome>
+  writeFileSync(name: string, data: Data, options?: Bound<WriteOptions> | BufferEncoding): Outcome
   /** See `readPrivateFile`. */
-  readFile(name: string, options: Bound<AsText>): Promise<string>
-  readFile(name: string, options?: Bound<AsBytes>): Promise<Buffer>
-  readFile(name: string, options?: Bound<ReadOptions>): Promise<Buffer | string>
-  readFileSync(name: string, options: Bound<AsText>): string
-  readFileSync(name: string, options?: Bound<AsBytes>): Buffer
-  readFileSync(name: string, options?: Bound<ReadOptions>): Buffer | string
+  readFile(name: string, options: AsText<Bound<ReadOptions>>): Promise<string>
+  readFile(name: string, options?: AsBytes<Bound<ReadOptions>>): Promise<Buffer>
+  readFile(name: string, options?: Bound<ReadOptions> | BufferEncoding): Promise<Buffer | string>
+  readFileSync(name: string, options: AsText<Bound<ReadOptions>>): string
+  readFileSync(name: string, options?: AsBytes<Bound<ReadOptions>>): Buffer
+  readFileSync(name: string, options?: Bound<ReadOptions> | BufferEncoding): Buffer | string
   /** `auditTree` on the home, less its `shared` names. */
   audit(options?: Bound<TreeOptions>): Promise<Report>
   /** `reconcileTree` on the home, less its `shared` names. */

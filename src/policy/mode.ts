@@ -1,6 +1,6 @@
 // The mode table. Pure.
 
-import { hasCarveOut, type Policy } from './policy.js'
+import { dirModeOf, fileModeOf, hasCarveOut, type Policy } from './policy.js'
 
 export const STICKY = 0o1000
 export const SETGID = 0o2000
@@ -56,7 +56,7 @@ function intendedBits({ policy, kind, secret, ceiling = 0 }: Rule): number {
   if (policy.managed) return GROUP
   if (secret) return 0
   if (kind === 'database') return GROUP
-  return (isDirectoryKind(kind) ? policy.dirMode : ceiling) & GROUP_AND_OTHER
+  return (isDirectoryKind(kind) ? dirModeOf(policy) : ceiling) & GROUP_AND_OTHER
 }
 
 /** The group and other bits of `mode` that nobody asked for. */
@@ -69,7 +69,7 @@ export function decideMode(rule: Rule, current?: number): number {
   if (current === undefined) {
     if (rule.secret || rule.replaces) return directory ? 0o700 : 0o600
     if (kind === 'database' && followsUmask(rule)) return 0o664
-    return directory ? policy.dirMode : policy.fileMode
+    return directory ? dirModeOf(policy) : fileModeOf(policy)
   }
   if (kind === 'home' && policy.homeMode !== undefined && !policy.managed) return policy.homeMode | (current & SETGID)
   if (leftBy(rule) || !excessBits(rule, current)) return current

@@ -1,4 +1,5 @@
 import { PrivateFsError } from '../errors.js'
+import { PARSED, readOptions, type Schema } from '../options.js'
 import { isWindows } from '../sys/platform.js'
 import { octal, shown } from '../text.js'
 import { isContainer } from './container.js'
@@ -39,7 +40,7 @@ export interface Policy {
   readonly owner?: Owner
   /** What `~` stands for in the environment that the policy came from. */
   readonly userHome?: string
-  /** The creation mode for a library that makes its own files, such as a rotating log. */
+  /** The creation mode for a library that makes its own files, such as a rotating log. It is for your information. */
   readonly fileMode: number
   /** The creation mode for a library that makes its own directories. */
   readonly dirMode: number
@@ -101,14 +102,34 @@ export function appName(app: unknown): string {
   )
 }
 
+// A policy's own `fileMode` and `dirMode` only inform other libraries, so a changed copy of them widens nothing.
+export const fileModeOf = ({ managed }: Pick<Policy, 'managed'>): number => (managed ? 0o666 : 0o600)
+export const dirModeOf = ({ managed, homeMode = 0o700 }: Pick<Policy, 'managed' | 'homeMode'>): number =>
+  managed ? 0o777 : homeMode
+
 export const variableName = (app: string, suffix: string): string =>
   `${app.toUpperCase().replace(/\W/g, '_')}_${suffix}`
+
+export const POLICY_OPTIONS: Schema<PolicyOptions> = {
+  app: PARSED,
+  env: PARSED,
+  managed: PARSED,
+  container: PARSED,
+  skipChmod: PARSED,
+  homeMode: PARSED,
+  owner(_, owner) {
+    if (typeof owner === 'object') return void readOptions<Owner>(owner ?? undefined, { uid: PARSED, gid: PARSED })
+    throw new PrivateFsError('ERR_INVALID_POLICY', `The option owner is ${shown(owner)}. Set it to { uid, gid }.`)
+  },
+}
 
 /**
  * Reads the carve-outs from the options and from `<APP>_MANAGED`, `_CONTAINER`, `_SKIP_CHMOD`, `_HOME_MODE`, `_UID`
  * and `_GID`. A value that it does not understand is `ERR_INVALID_POLICY`: a typo never switches protection off.
  */
-export function resolvePolicy(options: PolicyOptions = {}): Policy {
+export const resolvePolicy = (options?: PolicyOptions): Policy => parsePolicy(readOptions(options, POLICY_OPTIONS))
+
+export function parsePolicy(options: PolicyOptions): Policy {
   const { env = process.env, owner } = options
   const app = options.app === undefined ? undefined : appName(options.app)
   function setting<T>(option: string, value: unknown, suffix: string, syntax: Syntax<T>): T | undefined {
@@ -116,9 +137,6 @@ export function resolvePolicy(options: PolicyOptions = {}): Policy {
     if (given !== undefined || app === undefined) return given
     const variable = variableName(app, suffix)
     return parse(variable, env[variable], syntax)
-  }
-  if (owner !== undefined && typeof owner !== 'object') {
-    throw new PrivateFsError('ERR_INVALID_POLICY', `The option owner is ${shown(owner)}. Set it to { uid, gid }.`)
   }
 
   const mode = options.homeMode
@@ -140,8 +158,8 @@ export function resolvePolicy(options: PolicyOptions = {}): Policy {
     homeMode,
     owner: uid === undefined && gid === undefined ? undefined : Object.freeze({ uid, gid }),
     userHome: env[isWindows ? 'USERPROFILE' : 'HOME']?.trim() || undefined,
-    fileMode: managed ? 0o666 : 0o600,
-    dirMode: managed ? 0o777 : (homeMode ?? 0o700),
+    fileMode: fileModeOf({ managed }),
+    dirMode: dirModeOf({ managed, homeMode }),
   })
 }
 
@@ -159,9 +177,19 @@ export const asManaged = (policy: Policy): Policy => ({ ...policy, managed: true
 /** The same policy, for what stays the caller's own even when root acts for an account. */
 export const withoutOwner = (policy: Policy): Policy => ({ ...policy, owner: undefined })
 
+/** A policy may have been copied, or sent to a worker, so it is known by what it holds. */
+function isPolicy(policy: Policy): boolean {
+  const { managed, container, skipChmod, homeMode } = Object(policy) as Policy
+  const flags = typeof managed === 'boolean' && typeof container === 'boolean' && typeof skipChmod === 'boolean'
+  return (
+    flags &&
+    (homeMode === undefined || (typeof homeMode === 'number' && HOME_MODE.parse(homeMode.toString(8)) === homeMode))
+  )
+}
+
 /** The policy that a caller passed, or the default row. */
 export function policyOf({ policy = DEFAULT_POLICY }: { policy?: Policy }): Policy {
-  if (typeof policy?.dirMode === 'number') return policy
+  if (isPolicy(policy)) return policy
   throw new PrivateFsError('ERR_INVALID_POLICY', `policy is ${shown(policy)}. Pass what resolvePolicy() returns.`)
 }
 

@@ -80,6 +80,9 @@ export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
   })
 }
 
+/** Makes a call in the promise form: whatever it throws is a rejection. */
+export const promised = async <T>(call: () => T | Promise<T>): Promise<T> => call()
+
 export const sleep = (ms: number): Task<void> =>
   step(
     () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),

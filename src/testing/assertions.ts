@@ -1,6 +1,7 @@
 import { AssertionError } from 'node:assert'
 import type { Stats } from 'node:fs'
 import { absolute, type PathLike, request } from '../core/index.js'
+import { PARSED, readOptions, type Schema } from '../options.js'
 import { permissions } from '../policy/decide.js'
 import * as sys from '../sys/fs.js'
 import { isWindows } from '../sys/platform.js'
@@ -15,6 +16,9 @@ export type PrivateOptions = Pick<TreeOptions, 'policy'>
 /** What `assertPrivateTree` takes. */
 export type PrivateTreeOptions = Pick<TreeOptions, 'policy' | 'exclude'>
 
+const PRIVATE_OPTIONS: Schema<PrivateOptions> = { policy: PARSED }
+const PRIVATE_TREE_OPTIONS: Schema<PrivateTreeOptions> = { ...PRIVATE_OPTIONS, exclude: PARSED }
+
 const MAX_SHOWN = 100
 
 function fail(message: string): never {
@@ -28,18 +32,19 @@ function existing(path: string): Stats {
 }
 
 /** Why the entry is not private, or nothing if it is. */
-function leakAt(path: PathLike, options: PrivateOptions = {}): string | undefined {
+function leakAt(path: PathLike, options?: PrivateOptions): string | undefined {
+  const checked = readOptions(options, PRIVATE_OPTIONS)
   const stat = existing(absolute(path))
-  const rule = request(path, stat.isDirectory() ? 'dir' : 'file', options)
+  const rule = request(path, stat.isDirectory() ? 'dir' : 'file', checked)
   const issue = judge(rule, { stat })
   return issue && describe(issue).message
 }
 
-function leaksIn(dir: PathLike, options: PrivateTreeOptions = {}): string | undefined {
-  const req = request(dir, 'dir', options)
+function leaksIn(dir: PathLike, options?: PrivateTreeOptions): string | undefined {
+  const req = request(dir, 'dir', readOptions(options, PRIVATE_TREE_OPTIONS))
   existing(req.path)
   const { total, findings } = runSync(
-    scan(req, { ...options, strict: true, maxFindings: MAX_SHOWN }, { repair: false }),
+    scan(req, { ...req.options, strict: true, maxFindings: MAX_SHOWN }, { repair: false }),
     req.path,
   )
   if (total === 0) return undefined

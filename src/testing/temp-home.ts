@@ -1,5 +1,6 @@
 import fse from 'fs-extra'
 import { invalidArgument } from '../errors.js'
+import { PARSED, readOptions } from '../options.js'
 import { appName, variableName } from '../policy/policy.js'
 import { os, paths } from '../sys/platform.js'
 
@@ -41,7 +42,8 @@ const SCENARIOS: Readonly<Record<Scenario, { layout: Layout; variables?: Record<
 }
 
 /** Lays out an install in a scratch directory. It changes neither `process.env` nor the real home. */
-export function createTempHome({ app, scenario = 'fresh' }: { app: string; scenario?: Scenario }): TempHome {
+export function createTempHome(options: { app: string; scenario?: Scenario }): TempHome {
+  const { app, scenario = 'fresh' } = readOptions<typeof options>(options, { app: PARSED, scenario: PARSED })
   const name = appName(app)
   if (!Object.hasOwn(SCENARIOS, scenario))
     throw invalidArgument('scenario', scenario, `one of ${Object.keys(SCENARIOS).join(', ')}`)

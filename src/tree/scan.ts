@@ -14,14 +14,15 @@ import {
   resolve,
   whyUnchanged,
 } from '../core/index.js'
-import { checkOptions, codeOf, hasCode, limit, PrivateFsError, systemError } from '../errors.js'
+import { codeOf, hasCode, PrivateFsError, systemError } from '../errors.js'
+import { CALLBACK, FLAG, LIMIT, PARSED, readOptions, type Schema, SIGNAL } from '../options.js'
 import { decideExisting, differs, permissions } from '../policy/decide.js'
 import type { Policy } from '../policy/policy.js'
 import { isSnapshotName } from '../state/leftovers.js'
 import { peek } from '../sys/io.js'
 import { mountTest } from '../sys/mounts.js'
 import { isWindows } from '../sys/platform.js'
-import { runAsync, type Task } from '../sys/task.js'
+import { promised, runAsync, type Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from './exposure.js'
 import { type Issue, judge, type Standing, unseen } from './findings.js'
 import { type Progress, type Report, Tally } from './report.js'
@@ -40,6 +41,15 @@ export interface TreeOptions {
   /** Called every few milliseconds, and once at the end. */
   onProgress?: (progress: Progress) => void
   signal?: AbortSignal
+}
+
+export const TREE_OPTIONS: Schema<TreeOptions> = {
+  policy: PARSED,
+  exclude: PARSED,
+  strict: FLAG,
+  maxFindings: LIMIT,
+  onProgress: CALLBACK,
+  signal: SIGNAL,
 }
 
 /** What a caller knows about a tree beyond the public options. Each test takes a path from the tree's root. */
@@ -76,7 +86,7 @@ class Scan implements Visitor {
   readonly #levels: Level[] = [{ guarded: false }]
 
   constructor(root: Request, real: string, stat: Stats, options: TreeOptions, job: Job) {
-    this.tally = new Tally(limit('maxFindings', options.maxFindings, 1000))
+    this.tally = new Tally(options.maxFindings ?? 1000)
     this.signal = options.signal
     this.#root = root
     this.#real = real
@@ -124,17 +134,18 @@ class Scan implements Visitor {
   }
 
   #requestFor({ name, real, relative, depth }: Entry, stat: Stats): Request {
-    const { path, policy, caller, host, kind, onVolume, keepsOwner } = this.#root
+    const { path, options, policy, caller, host, kind, onVolume, keepsOwner } = this.#root
     const { spared, isSecret } = this.#job
     const leadsOn = () => spared?.leadsTo(relative) || this.#excluded.leadsTo(relative)
     return {
       path: path === this.#real ? real : pathOf(path, { relative }),
+      options,
       policy,
       caller,
       host,
       kind: depth === 0 && kind !== 'dir' ? kind : !stat.isDirectory() ? 'file' : leadsOn() ? 'parentOfShare' : 'dir',
       secret: depth > 0 && isSecret?.(relative) === true,
-      follow: false,
+      follow: 'never',
       onVolume,
       neverWidens: true,
       // Root runs the contents of its own shell snapshot, so that stays root's.
@@ -158,9 +169,8 @@ class Scan implements Visitor {
     const before = entry.stat
     if (!this.#job.repair || !isDue(before, decideExisting(req, before))) return NO_NOTE
     try {
-      const { stat, plan, denial } = req.follow
-        ? reconcileTarget(req)
-        : reconcileInPlace(req, entry, before, 'reconcile')
+      const { stat, plan, denial } =
+        req.follow === 'yes' ? reconcileTarget(req) : reconcileInPlace(req, entry, before, 'reconcile')
       entry.stat = stat
       if (differs(before, stat)) {
         this.tally.changed++
@@ -185,7 +195,7 @@ class Scan implements Visitor {
   #visitLink(link: Entry): undefined {
     const stat = this.#job.follows?.(link.relative) ? peek(link.at) : undefined
     if (!stat?.isFile() && !stat?.isDirectory()) return
-    const req = { ...this.#requestFor(link, stat), follow: true }
+    const req: Request = { ...this.#requestFor(link, stat), follow: 'yes' }
     const target = { ...link, stat }
     // The tree does not shield what a link leads to.
     if (this.#repair(req, target)) this.#add(judge(req, target, OUTSIDE, { standing: 'link' }))
@@ -214,18 +224,18 @@ export const scan = (req: Request, options: TreeOptions, job: Job): Task<Report>
     return yield* visitor.tally.report(options.strict)
   })
 
-async function scanTree(dir: PathLike, options: TreeOptions, job: Job): Promise<Report> {
-  checkOptions(options)
-  const req = request(dir, 'dir', { policy: options.policy })
-  return runAsync(scan(req, options, job), req.path)
-}
+const scanTree = (dir: PathLike, options: TreeOptions | undefined, job: Job): Promise<Report> =>
+  promised(() => {
+    const req = request(dir, 'dir', readOptions(options, TREE_OPTIONS))
+    return runAsync(scan(req, req.options, job), req.path)
+  })
 
 /** Reports what other accounts can get at in a tree. It changes nothing, follows no link and enters no other mount. */
-export function auditTree(dir: PathLike, options: TreeOptions = {}): Promise<Report> {
+export function auditTree(dir: PathLike, options?: TreeOptions): Promise<Report> {
   return scanTree(dir, options, { repair: false })
 }
 
 /** Narrows every entry of a tree to the policy, and reports what remains. Hard-linked and foreign files are left. */
-export function reconcileTree(dir: PathLike, options: TreeOptions = {}): Promise<Report> {
+export function reconcileTree(dir: PathLike, options?: TreeOptions): Promise<Report> {
   return scanTree(dir, options, { repair: true })
 }

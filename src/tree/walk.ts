@@ -144,7 +144,7 @@ function enter(stack: Stack, entry: Entry, visitor: Visitor): void {
 
 /** Runs `work` on the directory that a walk starts from, which may be a trusted link. */
 export function* withRoot<T>(req: Request, work: (place: Place, stat: Stats) => Task<T>): Task<T> {
-  using place = resolve({ ...req, follow: true }, 'read')
+  using place = resolve({ ...req, follow: 'yes' }, 'read')
   if (!place.stat) throw systemError('ENOENT', req.path)
   checkType(req, place.stat)
   return yield* work(place, place.stat)

@@ -170,7 +170,8 @@ test('behind a link, root acting for an account does only what that account coul
 })
 
 for (const name of ['writePrivateFile', 'writeSharedFile']) {
-  const write = ({ pfs }, name, path) => pfs[name](path, 'new', { policy: pfs.resolvePolicy({ managed: true }) })
+  const write = ({ pfs }, name, path) =>
+    pfs[name](path, 'new', name === 'writeSharedFile' ? {} : { policy: pfs.resolvePolicy({ managed: true }) })
 
   test(`${name} keeps the group and, if it may, the owner of a shared file`, async () => {
     dir('d', 0o777)

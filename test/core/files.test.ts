@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url'
 import fc from 'fast-check'
 import { describe, expect } from 'vitest'
 import * as pfs from '../../src/index.ts'
-import { withoutChmod } from '../../src/testing/index.ts'
+import { withoutChmod, withUmask } from '../../src/testing/index.ts'
 import { at, dir, failure, file, finishFile, forms, link, listing, namesIn, textOf } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
 
@@ -71,6 +71,24 @@ describe.each(forms(pfs))('%s form', (_, api) => {
           await effect(`node${flags}${exists}`, fs.openSync),
         )
       }
+    }
+  })
+
+  test('an encoding may stand in place of the options, and a read takes a signal', async () => {
+    await api.writePrivateFile(at('f'), 'aGk=', 'base64')
+    expect(await api.readPrivateFile(at('f'), 'utf8')).toBe('hi')
+    expect(await api.readPrivateFile(at('f'), { encoding: null, signal: null })).toEqual(Buffer.from('hi'))
+    const signal = AbortSignal.abort()
+    expect(await failure(() => api.readPrivateFile(at('f'), { signal }))).toBe(signal.reason)
+  })
+
+  test("a changed copy of a policy's modes widens nothing", async () => {
+    const policy = { ...pfs.resolvePolicy(), fileMode: 0o666, dirMode: 0o777 }
+    await withUmask(0, () => api.writePrivateFile(at('d/f'), 'x', { policy }))
+    expect(at('d')).toBePrivateTree()
+    for (const changed of [{ homeMode: 0o777 }, { managed: 'false' }]) {
+      const call = () => api.createPrivateDir(at('e'), { policy: { ...policy, ...changed } })
+      expect(await failure(call)).toMatchObject({ code: 'ERR_INVALID_POLICY' })
     }
   })
 
@@ -149,9 +167,9 @@ describe.each(forms(pfs))('%s form', (_, api) => {
       () => api.openPrivateFile(path, 'rw'),
       () => api.writePrivateFile(path, { token: 'hunter2' }),
       () => api.writePrivateFile(path, undefined),
-      () => api.writePrivateFile(path, 'aGk=', 'base64'),
+      () => api.writePrivateFile(path, 'x', { overwrite: 'false' }),
       () => api.writePrivateFile(path, 'x', { flag: 'a' }),
-      () => api.readPrivateFile(path, 'utf8'),
+      () => api.readPrivateFile(path, 'klingon'),
       () => api.writePrivateFile(path, 'x', { encoding: 'klingon' }),
       () => api.readPrivateFile(path, { maxBytes: Number.NaN }),
     ]) {
@@ -285,7 +303,7 @@ test('the promise and Sync forms agree on any sequence of calls', async () => {
     call: fc.constantFrom(...Object.values(calls)),
     name: fc.constantFrom('a', 'b', 'a/c', 'link'),
     policy: fc.constantFrom(
-      ...[{}, { managed: true }, { container: true }, { homeMode: 0o701 }].map(pfs.resolvePolicy),
+      ...[{}, { managed: true }, { container: true }, { homeMode: 0o701 }].map((options) => pfs.resolvePolicy(options)),
     ),
     secret: fc.boolean(),
     followSymlinks: fc.boolean(),

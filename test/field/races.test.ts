@@ -43,7 +43,7 @@ function rival({ fs }, arena, outside) {
 
 async function careful({ pfs, fs, attempt }, arena, owner) {
   const policy = pfs.resolvePolicy({ owner })
-  const options = { policy, fsync: false, followSymlinks: true }
+  const options = { policy, followSymlinks: true }
   // These descriptors let each round reopen the entries, so that there is always something to narrow.
   const held = ['tree', 'tree/d', 'tree/d/f'].map((name) => fs.openSync(`${arena}/../held/${name}`))
   fs.renameSync(`${arena}/../held/tree`, `${arena}/tree`)
@@ -53,8 +53,8 @@ async function careful({ pfs, fs, attempt }, arena, owner) {
     fs.closeSync(fd)
   }
   const operations = [
-    () => pfs.writePrivateFile(`${arena}/f`, 'SECRET', options),
-    () => pfs.writePrivateFileSync(`${arena}/d/f`, 'SECRET', options),
+    () => pfs.writePrivateFile(`${arena}/f`, 'SECRET', { ...options, fsync: false }),
+    () => pfs.writePrivateFileSync(`${arena}/d/f`, 'SECRET', { ...options, fsync: false }),
     () => pfs.createPrivateDir(`${arena}/d`, options),
     () => append(`${arena}/f`),
     () => append(`${arena}/d/f`),

@@ -1,0 +1,133 @@
+// The facade: binds one directory and one policy to the rest of the library.
+
+import { profileAt } from '../adapters/browser-profile.js'
+import { cacheAt } from '../adapters/media-cache.js'
+import { createShellSnapshot, type ShellSnapshotOptions, SNAPSHOT_OPTIONS } from '../adapters/shell-snapshot.js'
+import { prepareAsync, prepareSync } from '../adapters/sqlite.js'
+import { EXPORTS } from '../archive/destination.js'
+import { EXPORT_OPTIONS, type ExportOptions, exportTree } from '../archive/export.js'
+import {
+  createDirectory,
+  OPTIONS,
+  type Options,
+  type Outcome,
+  openAsync,
+  openSync,
+  READ_OPTIONS,
+  type ReadOptions,
+  type Request,
+  readAsync,
+  readSync,
+  request,
+  serve,
+  takingOver,
+  useOf,
+  WRITE_OPTIONS,
+  wayInto,
+  writeAsync,
+  writeSync,
+} from '../core/index.js'
+import { invalidArgument, invalidPath } from '../errors.js'
+import { readOptions, type Schema } from '../options.js'
+import type { Kind } from '../policy/mode.js'
+import type { Policy } from '../policy/policy.js'
+import { callerUid, fold, paths } from '../sys/platform.js'
+import { promised, runAsync } from '../sys/task.js'
+import type { Finding } from '../tree/findings.js'
+import type { Report } from '../tree/report.js'
+import { scan, TREE_OPTIONS, type TreeOptions } from '../tree/scan.js'
+import { innerName, relativeName } from '../tree/select.js'
+import { pathOf } from '../tree/walk.js'
+import type { Names } from './names.js'
+import { inHome, jobFor } from './tree.js'
+import type { Home } from './types.js'
+
+const CACHE = 'cache'
+
+/** A home's method takes its function's options, less the policy, which is the home's. */
+const unbound = <T>({ policy: _, ...schema }: Schema<T & Pick<Options, 'policy'>>) => schema as Schema<T>
+
+export function bind(dir: string, policy: Policy, names: Names, findings: Finding[]): Home {
+  const at = (relative: string) => pathOf(dir, { relative })
+
+  /** Makes the requests of one method, with what was declared about each name. */
+  function requests<T extends Options>(schema: Schema<T>, kind: Kind, use: 'read' | 'write') {
+    const own = unbound<T>(schema)
+    return (name: string, given: T | string | undefined): Request<T> => {
+      const options = readOptions(given, own)
+      const relative = innerName(dir, name)
+      if (use === 'write' && names.isShared(relative)) {
+        const fix = 'Use writeSharedFile(home.path(name)).'
+        throw invalidPath(name, `is declared shared, and this call would make it private. ${fix}`)
+      }
+      options.policy = policy
+      options.secret ||= names.isSecret(relative)
+      options.followSymlinks ||= names.declared.has(fold(relative))
+      return request(at(relative), kind, options, names.secretParents(relative))
+    }
+  }
+
+  const toRead = requests(READ_OPTIONS, 'file', 'read')
+  const toWrite = requests(WRITE_OPTIONS, 'file', 'write')
+  const toPrepare = requests(OPTIONS, 'dir', 'write')
+  const toConnect = requests(OPTIONS, 'database', 'write')
+  const toOpen = { read: requests(OPTIONS, 'file', 'read'), write: requests(OPTIONS, 'file', 'write') }
+
+  function createDirSync(name: string, options?: Options): Outcome {
+    const req = toPrepare(name, options)
+    return serve(names.leadsToShare(innerName(dir, name)) ? { ...req, kind: 'parentOfShare' } : req, createDirectory)
+  }
+
+  function scanHome(given: TreeOptions | undefined, repair: boolean): Promise<Report> {
+    const options = readOptions(given, unbound<TreeOptions>(TREE_OPTIONS))
+    const root = inHome(request(dir, 'home', { policy }))
+    return runAsync(scan(root, options, jobFor(root, names, repair)), dir)
+  }
+
+  const readFileSync = (name: string, options?: ReadOptions | BufferEncoding) => readSync(toRead(name, options))
+  const readFile = (name: string, options?: ReadOptions | BufferEncoding) =>
+    promised(() => readAsync(toRead(name, options)))
+
+  return Object.freeze({
+    dir,
+    policy,
+    findings,
+    path: (...parts) => at(parts.length === 0 ? '' : relativeName(dir, parts.map(partOfPath).join(paths.sep))),
+    createDirSync,
+    createDir: (name, options) => promised(() => createDirSync(name, options)),
+    openFileSync: (name, flags, options) => openSync(toOpen[useOf(flags)](name, options), flags),
+    openFile: (name, flags, options) => promised(() => openAsync(toOpen[useOf(flags)](name, options), flags)),
+    writeFileSync: (name, data, options) => writeSync(toWrite(name, options), data),
+    writeFile: (name, data, options) => takingOver(data, () => writeAsync(toWrite(name, options), data)),
+    readFileSync: readFileSync as Home['readFileSync'],
+    readFile: readFile as Home['readFile'],
+    audit: (options) => promised(() => scanHome(options, false)),
+    reconcile: (options) => promised(() => scanHome(options, true)),
+    browserProfile: (name = 'chrome-debug', options) => promised(() => profileAt(toPrepare(name, options))),
+    mediaCache: (name, options) =>
+      promised(() => cacheAt(toPrepare(`${CACHE}/${innerName(at(CACHE), name)}`, options))),
+    sqliteSync: (name, options) => prepareSync(name, toConnect(name, options)),
+    sqlite: (name, options) => promised(() => prepareAsync(name, toConnect(name, options))),
+    shellSnapshot: (given) =>
+      promised(() => {
+        const options = readOptions(given, unbound<ShellSnapshotOptions>(SNAPSHOT_OPTIONS))
+        const isSafe = () => wayInto(dir, { policy, caller: callerUid() }).steady
+        return createShellSnapshot({ ...options, policy, dir: options.dir ?? (isSafe() ? dir : undefined) })
+      }),
+    exportArchive: (given) =>
+      promised(() => {
+        const options = {
+          name: policy.app,
+          dir: at(EXPORTS),
+          ...readOptions(given, unbound<ExportOptions>(EXPORT_OPTIONS)),
+          policy,
+        }
+        return exportTree(dir, options, { secrets: names.secrets, declared: names.declared, cache: CACHE })
+      }),
+  } satisfies Home)
+}
+
+function partOfPath(part: unknown): string {
+  if (typeof part === 'string') return part
+  throw invalidArgument('A part of a path', part, 'a string')
+}

@@ -1,0 +1,52 @@
+import { request } from '../core/index.js'
+import { CALLBACK, PARSED, readOptions, type Schema } from '../options.js'
+import { appName, POLICY_OPTIONS, parsePolicy } from '../policy/policy.js'
+import { promised } from '../sys/task.js'
+import type { Finding } from '../tree/findings.js'
+import { adoptOwner, homeDirectory } from './directory.js'
+import { bind } from './methods.js'
+import { Names } from './names.js'
+import { startUp } from './startup.js'
+import type { Home, HomeOptions } from './types.js'
+
+const MAX_WARNED = 10
+
+function warn(findings: readonly Finding[]): void {
+  const lines = findings
+    .slice(0, MAX_WARNED)
+    .map(({ message, remedy }) => (remedy ? `${message} Remedy: ${remedy}` : message))
+  if (findings.length > MAX_WARNED) lines.push(`and ${findings.length - MAX_WARNED} more, in home.findings`)
+  process.emitWarning(lines.join('\n'), { type: 'PrivateFsWarning', code: 'PRIVATE_FS_FINDINGS' })
+}
+
+const HOME_OPTIONS: Schema<HomeOptions> = {
+  ...POLICY_OPTIONS,
+  dir: PARSED,
+  dirs: PARSED,
+  files: PARSED,
+  secrets: PARSED,
+  shared: PARSED,
+  onFinding: CALLBACK,
+}
+
+/** The synchronous form of `openHome`. */
+export function openHomeSync(given: HomeOptions): Home {
+  const options = readOptions(given, HOME_OPTIONS)
+  const declared = parsePolicy({ ...options, app: appName(options.app) })
+  const dir = homeDirectory(options.dir, declared, options.env)
+  const names = new Names(dir, options)
+  const policy = adoptOwner(request(dir, 'home', { policy: declared }))
+  const home = request(dir, 'home', { policy, followSymlinks: true })
+  const findings = startUp(home, names)
+  if (options.onFinding) for (const finding of findings) options.onFinding(finding)
+  else if (findings.length > 0) warn(findings)
+  return bind(dir, policy, names, findings)
+}
+
+/**
+ * An app's whole start-up: resolves the policy, creates or heals the home and its declared names, and binds the rest
+ * of the library to them. It throws only about the home itself; whatever else it can't fix is a finding.
+ */
+export function openHome(options: HomeOptions): Promise<Home> {
+  return promised(() => openHomeSync(options))
+}
