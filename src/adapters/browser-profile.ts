@@ -13,7 +13,7 @@ import {
 } from '../core/index.js'
 import { PrivateFsError } from '../errors.js'
 import { type NoOptions, readOptions, refuseOptions } from '../options.js'
-import { promised } from '../sys/task.js'
+import { promised } from '../sys/loop.js'
 
 /** A private directory for a browser's state. */
 export interface BrowserProfile {

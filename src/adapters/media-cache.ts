@@ -7,13 +7,14 @@ import {
   DESCRIPTOR,
   OPTIONS,
   type Options,
-  open,
+  openAt,
   openSync,
   type PathLike,
   publish,
   type Request,
   randomName,
   request,
+  resolve,
   takingOver,
   within,
 } from '../core/index.js'
@@ -24,8 +25,9 @@ import { isStale } from '../state/leftovers.js'
 import { removeStaged, withScratch } from '../state/scratch.js'
 import * as sys from '../sys/fs.js'
 import { closer, copy, release } from '../sys/io.js'
+import { promised } from '../sys/loop.js'
 import { callerUid, child } from '../sys/platform.js'
-import { promised, runAsync, type Task } from '../sys/task.js'
+import { runAsync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import { pathOf, walkFrom } from '../tree/walk.js'
 
@@ -89,7 +91,8 @@ function entryAt(path: string): CacheEntry {
 function copyOf(source: Request): Content {
   return {
     *fill(target) {
-      using from = closer((yield* open(source, sys.O_RDONLY, DESCRIPTOR)).file)
+      using place = resolve(source, 'read')
+      using from = closer((yield* openAt(source, place, sys.O_RDONLY, DESCRIPTOR)).file)
       yield* copy(from.fd, (bytes) => target.write(bytes))
     },
   }

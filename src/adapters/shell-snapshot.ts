@@ -4,8 +4,8 @@ import { PARSED, readOptions, type Schema } from '../options.js'
 import { policyOf, withoutOwner } from '../policy/policy.js'
 import { isSnapshotName, SNAPSHOT } from '../state/leftovers.js'
 import * as sys from '../sys/fs.js'
+import { promised } from '../sys/loop.js'
 import { os, paths } from '../sys/platform.js'
-import { promised } from '../sys/task.js'
 import { SCRIPT_OPTIONS, type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './shell-scripts.js'
 
 /** What `createShellSnapshot` takes. */

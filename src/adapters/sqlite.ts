@@ -1,16 +1,17 @@
 import {
-  fixedContent,
+  afterWrites,
   OPTIONS,
   type Options,
   type Outcome,
   type PathLike,
+  PendingFile,
   type Request,
   reconcilePath,
   refusePlanted,
   request,
+  resolveWithParents,
   serve,
   worldWritable,
-  write,
 } from '../core/index.js'
 import { hasCode, invalidPath } from '../errors.js'
 import { readOptions } from '../options.js'
@@ -18,13 +19,21 @@ import { WORLD_WRITE } from '../policy/mode.js'
 import { hasCarveOut } from '../policy/policy.js'
 import { isSqliteName, oddlyNamedDatabases, SIDECARS } from '../state/databases.js'
 import * as sys from '../sys/fs.js'
+import { promised } from '../sys/loop.js'
 import { isWindows, paths } from '../sys/platform.js'
-import { promised, runSync } from '../sys/task.js'
+import { runSync, type Task } from '../sys/task.js'
 
 /** The file is closed before it gets its name, because closing it later would drop another thread's locks. */
+function* createEmpty(req: Request): Task<Outcome> {
+  using place = resolveWithParents(req)
+  using file = new PendingFile(req, place, { fsync: false, overwrite: false })
+  yield* file.create()
+  return yield* file.commitNew()
+}
+
 function create(req: Request): Outcome {
   try {
-    return runSync(write(req, fixedContent(req.path, '', {}), { overwrite: false, fsync: false }), req.path)
+    return runSync(createEmpty(req), req.path)
   } catch (error) {
     if (hasCode(error, 'EEXIST')) return reconcilePath(req, 'write')
     throw error
@@ -64,7 +73,8 @@ function isInMemory(file: PathLike): file is ':memory:' {
 /** `file` is as the caller gave it, and `req` is for the path that it would be. */
 export const prepareSync = (file: PathLike, req: Request): string => (isInMemory(file) ? file : serve(req, prepare))
 
-export const prepareAsync = async (file: PathLike, req: Request): Promise<string> => prepareSync(file, req)
+export const prepareAsync = (file: PathLike, req: Request): string | Promise<string> =>
+  afterWrites(req, () => prepareSync(file, req))
 
 /** The synchronous form of `prepareSqlite`. */
 export function prepareSqliteSync(file: PathLike, options?: Options): string {

@@ -19,8 +19,8 @@ import { actsForOwner, isForeign } from '../policy/decide.js'
 import { appName, type Policy, policyOf, unmanaged } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
 import { release } from '../sys/io.js'
+import { promised } from '../sys/loop.js'
 import { callerUid, child, os, paths } from '../sys/platform.js'
-import { promised } from '../sys/task.js'
 import { quote } from '../text.js'
 
 /** What `prepareExportPath` takes. */

@@ -1,7 +1,8 @@
 import { type PathLike, type Request, request } from '../core/index.js'
 import { relabel } from '../errors.js'
 import { type NoOptions, refuseOptions } from '../options.js'
-import { promised, runAsync } from '../sys/task.js'
+import { promised } from '../sys/loop.js'
+import { runAsync } from '../sys/task.js'
 import { pathOf, type Visitor, walkFrom } from '../tree/walk.js'
 
 async function findIn(req: Request): Promise<string[]> {

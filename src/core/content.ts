@@ -2,7 +2,8 @@
 
 import type { Readable } from 'node:stream'
 import { asItIs, PrivateFsError } from '../errors.js'
-import { abortable, awaiting, Pace, promised, type Task } from '../sys/task.js'
+import { abortable, Pace, promised } from '../sys/loop.js'
+import { awaiting, runSync, type Task } from '../sys/task.js'
 import type { PendingFile } from './pending-file.js'
 import { tooLarge } from './refusals.js'
 
@@ -26,6 +27,8 @@ export interface ContentOptions {
 /** What a file is to hold. */
 export interface Content {
   fill(file: PendingFile): Task<void>
+  /** Only for bytes: copies those that are not written yet, since the caller may reuse them once the call returns. */
+  keep?(): void
   /** Only for a stream: lets go of it, whether or not it was read. */
   close?(): void
 }
@@ -42,14 +45,12 @@ function checkData(data: unknown): Data {
   )
 }
 
+const viewOf = (data: ArrayBufferView | ArrayBuffer): Uint8Array =>
+  ArrayBuffer.isView(data) ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data)
+
 /** Long text comes in pieces, so that encoding it neither stalls the event loop nor doubles its memory. */
 function* pieces(data: Data, encoding: BufferEncoding | undefined): Generator<Uint8Array> {
-  if (typeof data !== 'string') {
-    yield ArrayBuffer.isView(data)
-      ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
-      : new Uint8Array(data)
-    return
-  }
+  if (typeof data !== 'string') return yield viewOf(data)
   const size = /^(base64|hex)/i.test(encoding ?? '') ? data.length : ENCODE_CHARS
   for (let start = 0, end = 0; start < data.length; start = end) {
     end = start + size
@@ -71,10 +72,37 @@ function appender(path: string, { encoding, signal, maxBytes = Number.POSITIVE_I
   }
 }
 
+const INLINE_PIECE = 1024 * 1024
+
+/**
+ * Bytes must be out of the caller's hands when the call returns. Writing them takes no longer than copying them would,
+ * so they are written inline until the file system proves slow, and only the rest is copied.
+ */
+function borrowed(path: string, bytes: Uint8Array): Content {
+  let rest = bytes
+  let kept = false
+  return {
+    *fill(file) {
+      while (!kept && rest.length > 0) {
+        const pace = new Pace()
+        runSync(file.write(rest.subarray(0, INLINE_PIECE)), path)
+        rest = rest.subarray(INLINE_PIECE)
+        if (pace.due) yield* pace.rest()
+      }
+      yield* file.write(rest)
+    },
+    keep() {
+      rest = Buffer.from(rest)
+      kept = true
+    },
+  }
+}
+
 export function fixedContent(path: string, data: Data, options: ContentOptions): Content {
-  const append = appender(path, options)
-  checkData(data)
-  return { fill: (file) => append(file, data) }
+  const checked = checkData(data)
+  if (typeof checked === 'string') return { fill: (file) => appender(path, options)(file, checked) }
+  if (checked.byteLength > (options.maxBytes ?? checked.byteLength)) throw tooLarge(path, options.maxBytes as number)
+  return borrowed(path, viewOf(checked))
 }
 
 function readerOf(stream: DataStream): StreamReader {
@@ -89,7 +117,14 @@ function readerOf(stream: DataStream): StreamReader {
 function streamContent(path: string, stream: DataStream, options: ContentOptions): Content {
   const append = appender(path, options)
   const reader = readerOf(stream)
-  const next = () => abortable(reader.read(), options.signal).catch((error) => Promise.reject(asItIs(error)))
+  // Node discards the output of a child that exits while nobody reads it, so the first read is not left for our turn.
+  let first: ReturnType<StreamReader['read']> | undefined = reader.read()
+  first.catch(() => {})
+  function next() {
+    const reading = first ?? reader.read()
+    first = undefined
+    return abortable(reading, options.signal).catch((error) => Promise.reject(asItIs(error)))
+  }
   return {
     *fill(file) {
       const pace = new Pace()
@@ -120,7 +155,6 @@ export function takingOver<T>(data: Data | DataStream, start: () => Promise<T>):
   })
 }
 
-export function bytesOf(data: Data, encoding: BufferEncoding | undefined): Uint8Array {
-  const all = [...pieces(checkData(data), encoding)]
-  return all.length === 1 ? (all[0] as Uint8Array) : Buffer.concat(all)
-}
+/** A copy of the data, which the caller may then reuse. */
+export const bytesOf = (data: Data, encoding: BufferEncoding | undefined): Buffer =>
+  Buffer.concat([...pieces(checkData(data), encoding)])

@@ -11,7 +11,7 @@ export {
   refuseProtected,
   SEARCH,
 } from './check.js'
-export { bytesOf, type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
+export { bytesOf, type Content, contentOf, type Data, type DataStream, takingOver } from './content.js'
 export { Dir, type Place } from './dir.js'
 export {
   createDirectory,
@@ -22,9 +22,9 @@ export {
 } from './directory.js'
 export { userHomeOf } from './host.js'
 export { randomName, stagedName } from './names.js'
-export { DESCRIPTOR, open, openAsync, openPrivateFile, openPrivateFileSync, openSync, useOf } from './open.js'
+export { DESCRIPTOR, openAsync, openAt, openPrivateFile, openPrivateFileSync, openSync, useOf } from './open.js'
+export { afterWrites, type Claim, Turn } from './order.js'
 export { PendingFile } from './pending-file.js'
-export { inOrder, inSlot } from './queue.js'
 export {
   type AsBytes,
   type AsText,
@@ -63,7 +63,6 @@ export {
   publish,
   WRITE_OPTIONS,
   type WriteOptions,
-  write,
   writeAsync,
   writePrivateFile,
   writePrivateFileSync,

@@ -5,11 +5,12 @@ import { readOptions } from '../options.js'
 import { decideMode } from '../policy/mode.js'
 import * as sys from '../sys/fs.js'
 import { discard, release, SAFE_FLAGS } from '../sys/io.js'
-import { awaiting, promised, runAsync, runSync, sleep, type Task } from '../sys/task.js'
+import { promised } from '../sys/loop.js'
+import { awaiting, runAsync, runSync, type Task } from '../sys/task.js'
 import { checkCreation, checkEntry } from './check.js'
 import type { Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
-import { inSlot } from './queue.js'
+import { Turn } from './order.js'
 import { type Outcome, reconcileOpened, verifyMode } from './reconcile.js'
 import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
 import { ATTEMPTS, resolve } from './resolve.js'
@@ -96,17 +97,25 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
 const LEASE_POLLS = 1000
 const LEASE_POLL_MS = 50
 
-export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<Opened<F>> {
+/** Opens the file at a path, when its turn has come. */
+export function* open<F>(req: Request, flags: number, opener: Opener<F>, turn: Turn): Task<Opened<F>> {
+  const find = () =>
+    flags & sys.O_CREAT ? resolveWithParents(req) : resolve(req, flags & sys.O_RDWR ? 'change' : 'read')
   for (let races = 0, polls = 0; ; ) {
-    using place = flags & sys.O_CREAT ? resolveWithParents(req) : resolve(req, flags & sys.O_RDWR ? 'change' : 'read')
-    try {
-      return yield* openAt(req, place, flags, opener)
-    } catch (error) {
-      // The name came, went or became something else between the look and the open.
-      const raced = place.stat ? hasCode(error, 'ENOENT', 'ELOOP', 'ENXIO') : hasCode(error, 'EEXIST')
-      if (hasCode(error, 'EAGAIN') && ++polls < LEASE_POLLS) yield* sleep(LEASE_POLL_MS)
-      else if (!raced || ++races === ATTEMPTS) throw error
+    {
+      using place = yield* turn.enter(find)
+      try {
+        const opened = yield* openAt(req, place, flags, opener)
+        if (flags & sys.O_TRUNC) turn.landed(place, opened.outcome as Outcome)
+        return opened
+      } catch (error) {
+        // The name came, went or became something else between the look and the open.
+        const raced = place.stat ? hasCode(error, 'ENOENT', 'ELOOP', 'ENXIO') : hasCode(error, 'EEXIST')
+        if (raced && ++races < ATTEMPTS) continue
+        if (!hasCode(error, 'EAGAIN') || ++polls === LEASE_POLLS) throw error
+      }
     }
+    yield* turn.pause(LEASE_POLL_MS)
   }
 }
 
@@ -114,11 +123,16 @@ export function* open<F>(req: Request, flags: number, opener: Opener<F>): Task<O
 export const useOf = (flags: string): 'read' | 'write' =>
   parseFlags(flags) & (sys.O_WRONLY | sys.O_RDWR) ? 'write' : 'read'
 
+function openWith<F>(req: Request, flags: string, opener: Opener<F>): Task<Opened<F>> {
+  const role = useOf(flags) === 'read' ? 'read' : 'change'
+  return Turn.take({ role }, (turn) => open(req, parseFlags(flags), opener, turn))
+}
+
 export const openSync = (req: Request, flags: string): number =>
-  runSync(open(req, parseFlags(flags), DESCRIPTOR), req.path).file
+  runSync(openWith(req, flags, DESCRIPTOR), req.path).file
 
 export const openAsync = async (req: Request, flags: string): Promise<FileHandle> =>
-  (await runAsync(inSlot(open(req, parseFlags(flags), FILE_HANDLE)), req.path)).file
+  (await runAsync(openWith(req, flags, FILE_HANDLE), req.path)).file
 
 /** The synchronous form of `openPrivateFile`. It returns a descriptor, which is the form that loggers need. */
 export function openPrivateFileSync(path: PathLike, flags: string, options?: Options): number {

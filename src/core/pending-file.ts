@@ -1,19 +1,21 @@
 // The one staging mechanism: a private file that is filled beside its target, and only then takes the target's name.
 
 import type { Stats } from 'node:fs'
-import { hasCode, relabel } from '../errors.js'
+import { hasCode } from '../errors.js'
 import { decideReplacement, differs, groupMatters, type Plan, permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
 import * as sys from '../sys/fs.js'
 import { closer, closing, copy, discard, patiently, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
+import { renameOver } from '../sys/pin.js'
 import { isWindows, paths } from '../sys/platform.js'
-import type { Task } from '../sys/task.js'
+import { runSync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import { byDescriptor, type Changed, change } from './change.js'
 import { checkCreated, checkEntry, refuseProtected } from './check.js'
 import type { Place } from './dir.js'
 import { stagedName } from './names.js'
 import { CREATE_NEW, DESCRIPTOR, OVERWRITE, openAt } from './open.js'
+import type { Turn } from './order.js'
 import { isDue, type Outcome, verifyMode } from './reconcile.js'
 import { cannotKeepGroup, keepsChanging } from './refusals.js'
 import type { Request } from './request.js'
@@ -25,6 +27,8 @@ export interface Staging {
   /** Whether it will take the place of what has the name now, with `commit`, or needs a free name, with `commitNew`. */
   readonly overwrite: boolean
   readonly signal?: AbortSignal
+  /** The file is dropped if a later write has landed first. */
+  readonly turn?: Turn
 }
 
 /** The file that is being replaced, and the access that its successor must have. */
@@ -124,16 +128,30 @@ export class PendingFile implements Disposable {
     this.#fd = undefined
     // NFS reports a failed write only here.
     sys.close(fd)
-    this.#staging.signal?.throwIfAborted()
+  }
+
+  /** Runs `takeName` unless it is too late. It is inline, so that no Sync write can come between the two. */
+  #land(place: Place, takeName: () => Outcome): Outcome {
+    const { signal, turn } = this.#staging
+    if (turn?.superseded) return { ...turn.superseded, path: this.#req.path }
+    signal?.throwIfAborted()
+    const outcome = takeName()
+    turn?.landed(place, outcome)
+    return outcome
   }
 
   /** Takes the target's name, from whatever has it. */
   *commit(): Task<Outcome> {
     yield* this.#close()
+    return yield* patiently(() => this.#land(this.#target, () => this.#replace()))
+  }
+
+  #replace(): Outcome {
+    const { at, stat } = this.#target
     try {
-      yield* patiently(() => sys.rename(this.#staged.at, this.#target.at))
+      renameOver(this.#staged.at, at, stat?.size)
     } catch (error) {
-      if (this.#target.stat && !isWindows && hasCode(error, 'EBUSY')) return yield* this.#rewriteMount()
+      if (stat && !isWindows && hasCode(error, 'EBUSY')) return this.#rewriteMount()
       throw error
     }
     this.#removable = false
@@ -144,25 +162,31 @@ export class PendingFile implements Disposable {
   *commitNew(name = this.#target.name): Task<Outcome> {
     yield* this.#close()
     const place = { ...this.#target.dir.vacancy(name), linked: this.#target.linked }
+    const path = name === this.#target.name ? this.#req.path : paths.join(this.#req.path, '..', name)
+    const outcome = { ...this.outcome, path }
     try {
-      // Unlike rename, link fails if the name is taken.
-      sys.link(this.#staged.at, place.at)
+      this.#land(place, () => {
+        // Unlike rename, link fails if the name is taken.
+        sys.link(this.#staged.at, place.at)
+        return outcome
+      })
     } catch (error) {
       // FAT and some network file systems have no hard links.
       if (!hasCode(error, 'EPERM', 'EACCES', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EISDIR')) throw error
       yield* this.#copyTo(place, CREATE_NEW)
+      this.#staging.turn?.landed(place, outcome)
     }
     this[Symbol.dispose]()
-    return name === this.#target.name ? this.outcome : { ...this.outcome, path: paths.join(this.#req.path, '..', name) }
+    return outcome
   }
 
   /** A mount point can't be renamed over. If rewriting it fails, the staged file is the only whole copy. */
-  *#rewriteMount(): Task<Outcome> {
+  #rewriteMount(): Outcome {
     try {
-      return yield* this.#copyTo(this.#target, OVERWRITE)
+      return runSync(this.#copyTo(this.#target, OVERWRITE), this.#req.path)
     } catch (error) {
       this.#removable = false
-      const failure = relabel(error, this.#req.path) as Error
+      const failure = error as Error
       failure.message += ` (a mount point, which is rewritten in place). The new contents are in ${quote(this.#staged.real)}`
       throw failure
     }

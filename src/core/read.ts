@@ -1,10 +1,11 @@
 import { ENCODING, LIMIT, readOptions, type Schema, SIGNAL } from '../options.js'
 import * as sys from '../sys/fs.js'
 import { release } from '../sys/io.js'
+import { Pace, promised } from '../sys/loop.js'
 import { stringDecoder } from '../sys/platform.js'
-import { Pace, promised, runAsync, runSync, type Task } from '../sys/task.js'
+import { runAsync, runSync, type Task } from '../sys/task.js'
 import { DESCRIPTOR, open } from './open.js'
-import { inSlot } from './queue.js'
+import { Turn } from './order.js'
 import { tooLarge } from './refusals.js'
 import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
 
@@ -25,10 +26,9 @@ export type AsBytes<T = ReadOptions> = T & { encoding?: undefined }
 const DEFAULT_MAX_BYTES = 256 * 1024 * 1024
 const DECODE_BYTES = 512 * 1024
 
-function* readBytes(req: Request<ReadOptions>): Task<Buffer> {
+function* readBytes(req: Request<ReadOptions>, turn: Turn): Task<Buffer> {
   const { maxBytes = DEFAULT_MAX_BYTES, signal } = req.options
-  signal?.throwIfAborted()
-  const { file, stat } = yield* open(req, sys.O_RDONLY, DESCRIPTOR)
+  const { file, stat } = yield* open(req, sys.O_RDONLY, DESCRIPTOR, turn)
   try {
     if (stat.size > maxBytes) throw tooLarge(req.path, maxBytes)
     // With room for one byte more, a read that returns the expected size has also shown the end of the file.
@@ -59,13 +59,13 @@ function* decode(bytes: Buffer, encoding: BufferEncoding): Task<string> {
 }
 
 function* read(req: Request<ReadOptions>): Task<Buffer | string> {
-  const bytes = yield* readBytes(req)
+  const bytes = yield* Turn.take({ role: 'read', signal: req.options.signal }, (turn) => readBytes(req, turn))
   return req.options.encoding ? yield* decode(bytes, req.options.encoding) : bytes
 }
 
 export const readSync = (req: Request<ReadOptions>): Buffer | string => runSync(read(req), req.path)
 
-export const readAsync = (req: Request<ReadOptions>): Promise<Buffer | string> => runAsync(inSlot(read(req)), req.path)
+export const readAsync = (req: Request<ReadOptions>): Promise<Buffer | string> => runAsync(read(req), req.path)
 
 /** The synchronous form of `readPrivateFile`. */
 export function readPrivateFileSync(path: PathLike, options: AsText): string

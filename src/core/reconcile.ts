@@ -18,12 +18,13 @@ import {
 import { GROUP_AND_OTHER, isExcused } from '../policy/mode.js'
 import * as sys from '../sys/fs.js'
 import { closer, SAFE_FLAGS } from '../sys/io.js'
+import { promised } from '../sys/loop.js'
 import { canPin, pinEntry, pinnedPath } from '../sys/pin.js'
 import { isWindows } from '../sys/platform.js'
-import { promised } from '../sys/task.js'
 import { asOwner, byDescriptor, byPath, type Changed, change, type Handle } from './change.js'
 import { checkChange, checkCreated, checkEntry } from './check.js'
 import type { Place } from './dir.js'
+import { afterWrites } from './order.js'
 import { cannotProtect } from './refusals.js'
 import { OPTIONS, type Options, type PathLike, type Request, request, serve } from './request.js'
 import { refuseSwappable, resolve } from './resolve.js'
@@ -132,5 +133,8 @@ export function reconcileFileSync(path: PathLike, options?: Options): Outcome {
 
 /** Narrows an existing file to the policy. It never opens the file for I/O, so it is safe on a live SQLite database. */
 export function reconcileFile(path: PathLike, options?: Options): Promise<Outcome> {
-  return promised(() => reconcileFileSync(path, options))
+  return promised(() => {
+    const req = request(path, 'file', readOptions(options, OPTIONS))
+    return afterWrites(req, () => serve(req, reconcilePath))
+  })
 }

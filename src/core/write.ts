@@ -1,4 +1,4 @@
-// Atomic writes, cache entries, exports and new databases all come through `write`.
+// An atomic write, from top to bottom. Cache entries and exports come through `write` too.
 
 import { hasCode, systemError } from '../errors.js'
 import { ENCODING, FLAG, readOptions, type Schema, SIGNAL } from '../options.js'
@@ -6,8 +6,8 @@ import { flushDirectory } from '../sys/io.js'
 import { runAsync, runSync, type Task } from '../sys/task.js'
 import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
 import { resolveWithParents } from './directory.js'
+import { type Claim, Turn } from './order.js'
 import { PendingFile } from './pending-file.js'
-import { inOrder, inSlot } from './queue.js'
 import type { Outcome } from './reconcile.js'
 import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
 
@@ -46,24 +46,33 @@ function* commitUnderFreeName(file: PendingFile, nextName?: () => string): Task<
   }
 }
 
-export function* write(req: Request, content: Content, options: Publishing): Task<Outcome> {
+function claimOf(req: Request, content: Content, { fsync = true, overwrite = true, signal }: Publishing): Claim {
+  const role = content.close ? 'stream' : overwrite ? 'replace' : 'change'
+  const settings = () => JSON.stringify([req.policy, req.secret, req.follow, req.caller, fsync])
+  return { role, createOnly: !overwrite, settings: role === 'replace' && !signal ? settings : undefined, signal }
+}
+
+function write(req: Request, content: Content, options: Publishing): Task<Outcome> {
   const { fsync = true, overwrite = true, signal, nextName } = options
-  signal?.throwIfAborted()
-  using place = resolveWithParents(req)
-  if (place.stat && !overwrite && !nextName) throw systemError('EEXIST', req.path)
-  using file = new PendingFile(req, place, { fsync, overwrite, signal })
-  yield* file.create()
-  yield* content.fill(file)
-  const outcome = yield* overwrite ? file.commit() : commitUnderFreeName(file, nextName)
-  if (fsync) yield* flushDirectory(place.dir.at)
-  return outcome
+  return Turn.take(claimOf(req, content, options), function* (turn) {
+    using place = yield* turn.enter(() => resolveWithParents(req))
+    // A stream is read to its end even so, since its source may depend on that.
+    if (turn.superseded && !content.close) return { ...turn.superseded, path: req.path }
+    if (place.stat && !overwrite && !nextName && !turn.superseded) throw systemError('EEXIST', req.path)
+
+    using file = new PendingFile(req, place, { fsync, overwrite, signal, turn })
+    yield* file.create()
+    yield* content.fill(file)
+    const outcome = yield* overwrite ? file.commit() : commitUnderFreeName(file, nextName)
+    if (fsync) yield* flushDirectory(place.dir.at)
+    return outcome
+  })
 }
 
 export function publish(req: Request, content: Content, options: Publishing): Promise<Outcome> {
-  const task = write(req, content, options)
-  // A stream takes no slot: it may be slow, or be waiting for another call of ours.
-  const done = inOrder(req.path, () => runAsync(content.close ? task : inSlot(task), req.path), options.signal)
-  return content.close ? done.finally(content.close) : done
+  const written = runAsync(write(req, content, options), req.path)
+  content.keep?.()
+  return content.close ? written.finally(content.close) : written
 }
 
 export const writeSync = (req: Request<WriteOptions>, data: Data): Outcome =>
@@ -72,14 +81,14 @@ export const writeSync = (req: Request<WriteOptions>, data: Data): Outcome =>
 export const writeAsync = (req: Request<WriteOptions>, data: Data | DataStream): Promise<Outcome> =>
   publish(req, contentOf(req.path, data, req.options), req.options)
 
-/** The synchronous form of `writePrivateFile`, for text and bytes. */
+/** The synchronous form of `writePrivateFile`, for text and bytes. Earlier promise writes never land on top of it. */
 export function writePrivateFileSync(path: PathLike, data: Data, options?: WriteOptions | BufferEncoding): Outcome {
   return writeSync(request(path, 'file', readOptions(options, WRITE_OPTIONS)), data)
 }
 
 /**
  * Writes a file atomically: the data goes to a private sibling, which is flushed and then renamed into place. On a
- * failure the old contents stand. Missing parents are created, and calls on one path land in call order.
+ * failure the old contents stand. Missing parents are created, and calls on one file take effect in call order.
  */
 export function writePrivateFile(
   path: PathLike,

@@ -1,7 +1,7 @@
 import { request } from '../core/index.js'
 import { CALLBACK, PARSED, readOptions, type Schema } from '../options.js'
 import { appName, POLICY_OPTIONS, parsePolicy } from '../policy/policy.js'
-import { promised } from '../sys/task.js'
+import { promised } from '../sys/loop.js'
 import type { Finding } from '../tree/findings.js'
 import { adoptOwner, homeDirectory } from './directory.js'
 import { bind } from './methods.js'

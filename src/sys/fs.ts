@@ -1,6 +1,6 @@
 // Every system call that the library makes. Each is looked up when it is made, so a test can replace it in node:fs.
 
-import type { Dir, Stats } from 'node:fs'
+import type { BigIntStats, Dir, Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import { fromBytes, native } from '../text.js'
 import { step, type Task } from './task.js'
@@ -19,6 +19,7 @@ export const lstat = (path: string): Stats | undefined => fs.lstatSync(native(pa
 export const lstatExisting = (path: string): Stats => fs.lstatSync(native(path))
 export const stat = (path: string): Stats => fs.statSync(native(path))
 export const statIfThere = (path: string): Stats | undefined => fs.statSync(native(path), MAY_BE_MISSING)
+export const exactStat = (path: string): BigIntStats => fs.statSync(native(path), { bigint: true })
 export const fstat = (fd: number): Stats => fs.fstatSync(fd)
 export const exists = (path: string): boolean => fs.existsSync(path)
 export const checkReadable = (path: string): void => fs.accessSync(path, fs.constants.R_OK)
@@ -34,6 +35,7 @@ export const close = (fd: number): void => fs.closeSync(fd)
 export const mkdir = (path: string, mode: number): void => void fs.mkdirSync(native(path), mode)
 export const rmdir = (path: string): void => fs.rmdirSync(native(path))
 export const link = (from: string, to: string): void => fs.linkSync(native(from), native(to))
+export const rename = (from: string, to: string): void => fs.renameSync(native(from), native(to))
 export const unlink = (path: string): void => fs.unlinkSync(native(path))
 
 export const chmod = (path: string, mode: number): void => fs.chmodSync(native(path), mode)
@@ -73,14 +75,9 @@ export const truncate = (fd: number): Task<void> =>
     (done) => fs.ftruncate(fd, done),
   )
 
-export const rename = (from: string, to: string): Task<void> =>
-  step(
-    () => fs.renameSync(from, to),
-    (done) => fs.rename(from, to, done),
-  )
-
 export const openHandle = (path: string, flags: number, mode: number): Promise<FileHandle> =>
   fs.promises.open(path, flags, mode)
+export const closeLater = (fd: number): void => fs.close(fd, () => {})
 export const unlinkLater = (path: string): Promise<void> => fs.promises.unlink(path)
 export const removeLater = (path: string, recursive: boolean): Promise<void> =>
   fs.promises.rm(path, { recursive, force: true })

@@ -3,8 +3,9 @@
 import type { Stats } from 'node:fs'
 import { hasCode } from '../errors.js'
 import * as sys from './fs.js'
+import { sleep } from './loop.js'
 import { isWindows } from './platform.js'
-import { sleep, type Task } from './task.js'
+import type { Task } from './task.js'
 
 /** Whatever has been swapped in since the last look, an open neither follows it nor waits for it. */
 export const SAFE_FLAGS = sys.O_NOFOLLOW | sys.O_NONBLOCK | sys.O_NOCTTY
@@ -43,6 +44,12 @@ export function peek(path: string): Stats | undefined {
 }
 
 export const isSameEntry = (a: Stats, b: Stats | undefined): boolean => a.ino === b?.ino && a.dev === b.dev
+
+/** Text that stands for one entry. Inode numbers can pass 2^53, where a number would run neighbours together. */
+export function identityOf(path: string, stat: Stats): string {
+  const { dev, ino } = Number.isSafeInteger(stat.ino) ? stat : sys.exactStat(path)
+  return `${dev}:${ino}`
+}
 
 /** On a full disk, one write can return a short count and no error. */
 export function* writeAll(fd: number, bytes: Uint8Array): Task<void> {
@@ -84,10 +91,10 @@ export function* flushDirectory(path: string): Task<void> {
 const WINDOWS_RETRIES = 10
 
 /** Windows refuses to rename over a file for as long as a scanner or a reader has it open. */
-export function* patiently<T>(attempt: () => Task<T>): Task<T> {
+export function* patiently<T>(attempt: () => T): Task<T> {
   for (let tries = 1; ; tries++) {
     try {
-      return yield* attempt()
+      return attempt()
     } catch (error) {
       if (!isWindows || tries > WINDOWS_RETRIES || !hasCode(error, 'EPERM', 'EACCES', 'EBUSY')) throw error
       yield* sleep(tries * 20)

@@ -3,7 +3,7 @@
 
 import { hasCode } from '../errors.js'
 import * as sys from './fs.js'
-import { release } from './io.js'
+import { release, succeeds } from './io.js'
 import { platform } from './platform.js'
 
 const O_PATH = 0o10000000
@@ -52,4 +52,17 @@ export function pinTraced(dir: string): number | undefined {
     }
   }
   return fd
+}
+
+const LARGE_BYTES = 16 * 1024 * 1024
+
+/** Renames inline. Freeing a large file that loses its name takes long, so that is left to the thread pool. */
+export function renameOver(from: string, to: string, oldSize = 0): void {
+  let old: number | undefined
+  if (oldSize > LARGE_BYTES && canPin()) succeeds(() => (old = pinEntry(to)))
+  try {
+    sys.rename(from, to)
+  } finally {
+    if (old !== undefined) sys.closeLater(old)
+  }
 }

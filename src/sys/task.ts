@@ -29,15 +29,12 @@ export function awaiting<T>(start: () => Promise<T>): Task<T> {
   })
 }
 
-/** Stops waiting for a promise that may never settle. */
-export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  if (!signal) return promise
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason)
-    if (signal.aborted) abort()
-    signal.addEventListener('abort', abort)
-    promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort))
-  })
+/** No call, but a question that each runner answers itself. */
+const FORM: Call<boolean> = { now: () => false, later() {} }
+
+/** Whether the task is running in the promise form. */
+export function* canWait(): Task<boolean> {
+  return (yield FORM) as boolean
 }
 
 /** A system error that escapes the task gets `path` as its path. */
@@ -66,6 +63,7 @@ export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
       let state: IteratorResult<Call<unknown>, T>
       try {
         state = error ? task.throw(error) : task.next(value)
+        while (state.value === FORM) state = task.next(true)
       } catch (failure) {
         return reject(relabel(failure, path))
       }
@@ -78,32 +76,4 @@ export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
     }
     resume(null)
   })
-}
-
-/** Makes a call in the promise form: whatever it throws is a rejection. */
-export const promised = async <T>(call: () => T | Promise<T>): Promise<T> => call()
-
-export const sleep = (ms: number): Task<void> =>
-  step(
-    () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
-    (done) => setTimeout(done, ms, null),
-  )
-
-const SLICE_MS = 3
-
-/** Tells a long loop when to let the event loop turn. */
-export class Pace {
-  #since = Date.now()
-
-  get due(): boolean {
-    return Math.abs(Date.now() - this.#since) >= SLICE_MS
-  }
-
-  *rest(): Task<void> {
-    yield* step(
-      () => {},
-      (done) => setImmediate(done, null),
-    )
-    this.#since = Date.now()
-  }
 }

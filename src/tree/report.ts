@@ -1,6 +1,7 @@
 // What an audit or a repair gives back.
 
-import { Pace, type Task } from '../sys/task.js'
+import { Pace } from '../sys/loop.js'
+import type { Task } from '../sys/task.js'
 import { describe, type Finding, type Issue, RANKS, rank } from './findings.js'
 
 /** How far a walk has come. */

@@ -6,8 +6,9 @@ import { hasCode, systemError } from '../errors.js'
 import * as sys from '../sys/fs.js'
 import { isSameEntry } from '../sys/io.js'
 import { list } from '../sys/list.js'
+import { Pace } from '../sys/loop.js'
 import { child, paths } from '../sys/platform.js'
-import { Pace, type Task } from '../sys/task.js'
+import type { Task } from '../sys/task.js'
 import { joinNames } from './select.js'
 
 export interface Entry extends Place {

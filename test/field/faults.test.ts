@@ -47,7 +47,7 @@ const twice = (run) => `async ({ pfs, fs, attempt }, root) => {
 }`
 
 /** With fixed names and a stopped clock, every run makes the same calls on the same paths. */
-const REPEATABLE = `Date.now = ((now) => () => now)(Date.now());
+const REPEATABLE = `Date.now = ((now) => () => now)(Date.now()); process.uptime = () => 0;
   require('node:crypto').randomUUID = ((n) => () => String(n++).padStart(32, '0'))(0);`
 
 async function traced(name, operation, ...options) {

@@ -1,0 +1,216 @@
+// Within a thread, calls on one file take effect in the order in which they were made, however the path is spelled.
+// Each file that has promise calls in progress has a lane of turns. A Sync call can't wait, and takes no turn.
+
+import * as sys from '../sys/fs.js'
+import { identityOf, isSameEntry } from '../sys/io.js'
+import { abortable, breathe, sleep } from '../sys/loop.js'
+import { type Slot, Slots } from '../sys/slots.js'
+import { awaiting, canWait, runAsync, type Task } from '../sys/task.js'
+import type { Place } from './dir.js'
+import type { Outcome } from './reconcile.js'
+import type { Request } from './request.js'
+import { type Resolved, resolve } from './resolve.js'
+
+/** What a call means to do with a file. */
+export interface Claim {
+  /**
+   * A `read` waits for every earlier call but a `stream`, whose source may itself be reading the file. The others wait
+   * for all. A `replace` has its data at hand and owes nothing to the old file; a `change` builds on what is there.
+   */
+  readonly role: 'read' | 'change' | 'replace' | 'stream'
+  /** The call is to fail if the file exists. */
+  readonly createOnly?: boolean
+  /** Of waiting replacements in a row for which this gives the same text, only the last is made. */
+  readonly settings?: () => string
+  readonly signal?: AbortSignal
+}
+
+interface Lane {
+  readonly key: string
+  first?: Turn
+  last?: Turn
+  size: number
+  reads: number
+}
+
+const lanes = new Map<string, Lane>()
+
+/** Names that some file system takes for one share a lane. At worst, a call waits when it need not. */
+const keyOf = ({ dir, name }: Place): string => `${identityOf(dir.at, dir.stat)}/${name.normalize().toLowerCase()}`
+
+/** Enough to keep the thread pool busy, and few enough that a burst of calls cannot use up the descriptors. */
+const slots = new Slots(32)
+
+export class Turn {
+  /** What a later write gave, if that has landed first. This call's data must then not land at all. */
+  superseded: Outcome | undefined
+  readonly #claim: Claim
+  #lane: Lane | undefined
+  #before: Turn | undefined
+  #after: Turn | undefined
+  #name = ''
+  #givesWay = false
+  #started = false
+  #slot: Slot | undefined
+  #ready = false
+  #wake: (() => void) | undefined
+  /** Earlier writes that have left the lane, to settle with this one. */
+  #followers: Turn[] = []
+  #outcome: Outcome | undefined
+  #failure: { readonly error: unknown } | undefined
+
+  private constructor(claim: Claim) {
+    this.#claim = claim
+  }
+
+  /** Runs `work`, which must `enter` its turn before it touches the file. */
+  static *take<T>(claim: Claim, work: (turn: Turn) => Task<T>): Task<T> {
+    const turn = new Turn(claim)
+    try {
+      return yield* work(turn)
+    } catch (error) {
+      for (const follower of turn.#followers) follower.#failure = { error }
+      throw error
+    } finally {
+      turn.#leave()
+    }
+  }
+
+  /** Returns what `find` gives once the call may act. No descriptor is held while it waits. */
+  *enter(find: () => Resolved): Task<Resolved> {
+    const { signal } = this.#claim
+    signal?.throwIfAborted()
+    if (!this.#lane) {
+      const mayWait = yield* canWait()
+      const place = find()
+      if (!mayWait) return place
+      try {
+        this.#join(place)
+      } finally {
+        if (!this.#ready) place[Symbol.dispose]()
+      }
+      if (this.#ready) return place
+    }
+    if (!this.#ready) {
+      const woken = new Promise<void>((wake) => {
+        this.#wake = wake
+      })
+      yield* awaiting(() => abortable(woken.then(breathe), signal))
+    }
+    if (this.#failure) throw this.#failure.error
+    return find()
+  }
+
+  /** Waits without holding up calls on other files. The caller must `enter` again. */
+  *pause(ms: number): Task<void> {
+    this.#slot?.release()
+    this.#ready = false
+    yield* sleep(ms, this.#claim.signal)
+    if (this.#lane) this.#seekSlot()
+  }
+
+  /** Says that the file at `place` has just got new contents, on top of which no earlier call's may land. */
+  landed(place: Place, outcome: Outcome): void {
+    const lane = this.#lane ?? (lanes.size > 0 ? lanes.get(keyOf(place)) : undefined)
+    const isSameFile = (name: string) =>
+      name === place.name || isSameEntry(sys.lstatExisting(place.at), place.dir.place(name).stat)
+    for (let turn = lane?.first; turn && turn !== this; turn = turn.#after) {
+      if (turn.#givesWay && isSameFile(turn.#name)) turn.superseded = outcome
+    }
+    this.#outcome = outcome
+  }
+
+  #join(place: Place): void {
+    const { role, createOnly } = this.#claim
+    const key = keyOf(place)
+    const lane = lanes.get(key) ?? { key, size: 0, reads: 0 }
+    lanes.set(key, lane)
+    this.#name = place.name
+    // A call that is bound to find the file there has its EEXIST coming, whatever lands later.
+    this.#givesWay = !createOnly || (!place.stat && lane.size === lane.reads)
+    this.#lane = lane
+    this.#before = lane.last
+    if (lane.last) lane.last.#after = this
+    lane.first ??= this
+    lane.last = this
+    lane.size++
+    if (role === 'read') lane.reads++
+    if (this.#before && this.#standsInFor(this.#before)) {
+      const earlier = this.#before
+      this.#followers = earlier.#followers
+      this.#followers.push(earlier)
+      earlier.#followers = []
+      earlier.#unlink()
+    }
+    Turn.#advance(lane)
+  }
+
+  #standsInFor(earlier: Turn): boolean {
+    const { settings } = this.#claim
+    if (!settings || earlier.#started || earlier.#name !== this.#name) return false
+    return settings() === earlier.#claim.settings?.()
+  }
+
+  static #advance(lane: Lane): void {
+    let turn = lane.first
+    if (!turn) return void lanes.delete(lane.key)
+    turn.#start()
+    while (turn && turn.#claim.role === 'stream') turn = turn.#after
+    // A read must see an earlier replacement and yet not wait for a stream, so that replacement goes ahead too.
+    if (turn && (turn.#claim.role === 'read' || (turn.#claim.role === 'replace' && lane.reads > 0))) turn.#start()
+  }
+
+  #start(): void {
+    if (this.#started) return
+    this.#started = true
+    this.#seekSlot()
+  }
+
+  #seekSlot(): void {
+    // A stream takes no slot: it may be slow, or be waiting for another call of ours.
+    if (this.#claim.role === 'stream') this.#go()
+    else this.#slot = slots.request(() => this.#go())
+  }
+
+  #go(): void {
+    this.#ready = true
+    this.#wake?.()
+  }
+
+  #unlink(): void {
+    const lane = this.#lane
+    if (!lane) return
+    if (this.#before) this.#before.#after = this.#after
+    else lane.first = this.#after
+    if (this.#after) this.#after.#before = this.#before
+    else lane.last = this.#before
+    lane.size--
+    if (this.#claim.role === 'read') lane.reads--
+    this.#lane = this.#before = this.#after = undefined
+  }
+
+  #leave(): void {
+    const lane = this.#lane
+    this.#unlink()
+    this.#slot?.release()
+    for (const follower of this.#followers) {
+      follower.superseded = this.superseded ?? this.#outcome
+      follower.#go()
+    }
+    if (lane) Turn.#advance(lane)
+  }
+}
+
+/** Runs `work`, which only looks at a file or narrows it, once earlier writes of text or bytes have landed. */
+export function afterWrites<T>(req: Request, work: () => T): T | Promise<T> {
+  if (lanes.size === 0) return work()
+  const wait = Turn.take({ role: 'read' }, function* (turn) {
+    try {
+      using _place = yield* turn.enter(() => resolve(req, 'read'))
+    } catch {
+      // No write is pending on a path that does not resolve, and `work` has its own way with that.
+    }
+    return work()
+  })
+  return runAsync(wait, req.path)
+}

@@ -1,0 +1,74 @@
+// Shares the event loop. Test runners fake Date, performance, hrtime and setImmediate, so none of those is used here.
+
+import { timers } from './platform.js'
+import { awaiting, canWait, type Task } from './task.js'
+
+const SLICE_MS = 3
+
+/** Milliseconds, from a clock that never goes back. */
+export const clock = (): number => process.uptime() * 1000
+
+let lastTurn = 0
+let nextTurn: Promise<void> | undefined
+
+function turnOfLoop(): Promise<void> {
+  nextTurn ??= timers()
+    .scheduler.yield()
+    .then(() => {
+      nextTurn = undefined
+      lastTurn = clock()
+    })
+  return nextTurn
+}
+
+/** Small calls run inline, so a loop that awaits them would starve timers and I/O. This waits for them now and then. */
+export const breathe = (): Promise<void> | undefined => (clock() - lastTurn >= SLICE_MS ? turnOfLoop() : undefined)
+
+/** Makes a call in the promise form. It starts at once, and whatever it throws is a rejection. */
+export async function promised<T>(call: () => T | Promise<T>): Promise<T> {
+  try {
+    return await call()
+  } finally {
+    const turn = breathe()
+    if (turn) await turn
+  }
+}
+
+/** Tells a long task when to let the event loop turn. */
+export class Pace {
+  #since = clock()
+
+  get due(): boolean {
+    return clock() - this.#since >= SLICE_MS
+  }
+
+  *rest(): Task<void> {
+    if (yield* canWait()) yield* awaiting(turnOfLoop)
+    this.#since = clock()
+  }
+}
+
+/** One listener a signal, since Node warns of a leak when many calls that share one each add their own. */
+const waitersOf = new WeakMap<AbortSignal, Set<(reason: unknown) => void>>()
+
+/** Stops waiting for a promise that may never settle. */
+export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return promise
+  const waiters = waitersOf.get(signal) ?? new Set()
+  if (!waitersOf.has(signal)) {
+    waitersOf.set(signal, waiters)
+    signal.addEventListener('abort', () => {
+      for (const reject of waiters) reject(signal.reason)
+    })
+  }
+  return new Promise((resolve, reject) => {
+    if (signal.aborted) reject(signal.reason)
+    waiters.add(reject)
+    promise.then(resolve, reject).finally(() => waiters.delete(reject))
+  })
+}
+
+export function* sleep(ms: number, signal?: AbortSignal): Task<void> {
+  if (yield* canWait()) yield* awaiting(() => abortable(new Promise((resolve) => setTimeout(resolve, ms)), signal))
+  else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
+}
