@@ -5,7 +5,7 @@ import { checkEntry, type Place, READ, type Request, resolve, SEARCH, trace } fr
 import { asItIs, hasCode, PrivateFsError, relabel } from '../errors.js'
 import { actsForOwner, ownerCould } from '../policy/decide.js'
 import * as sys from '../sys/fs.js'
-import { release, SAFE_FLAGS } from '../sys/io.js'
+import { ifThere, release, SAFE_FLAGS } from '../sys/io.js'
 import { paths } from '../sys/platform.js'
 import { awaiting, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
@@ -158,15 +158,6 @@ export class Packer {
     })
     if (place && checked) yield* this.tree(place, checked, member.path)
     else this.#skip(member, 'outside-link')
-  }
-}
-
-function ifThere<T>(call: () => T): T | undefined {
-  try {
-    return call()
-  } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ELOOP', 'EINVAL', 'ENXIO')) return undefined
-    throw error
   }
 }
 

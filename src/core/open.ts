@@ -16,7 +16,6 @@ import { OPTIONS, type Options, type PathLike, type Request, request } from './r
 import { ATTEMPTS, resolve } from './resolve.js'
 
 export const CREATE_NEW = sys.O_WRONLY | sys.O_CREAT | sys.O_EXCL
-export const OVERWRITE = sys.O_WRONLY | sys.O_TRUNC
 
 function parseFlags(flags: string): number {
   if (typeof flags !== 'string' || !/^(rs?|sr|wx?|xw|a[xs]?|[xs]a)\+?$/.test(flags)) {

@@ -1,8 +1,7 @@
 // The one staging mechanism: a private file that is filled beside its target, and only then takes the target's name.
 
-import type { Stats } from 'node:fs'
-import { hasCode } from '../errors.js'
-import { decideReplacement, differs, groupMatters, type Plan, permissions } from '../policy/decide.js'
+import { hasCode, relabel } from '../errors.js'
+import { groupMatters, permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
 import * as sys from '../sys/fs.js'
 import { closer, closing, copy, discard, patiently, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
@@ -10,14 +9,14 @@ import { renameOver } from '../sys/pin.js'
 import { isWindows, paths } from '../sys/platform.js'
 import { runSync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
-import { byDescriptor, type Changed, change } from './change.js'
-import { checkCreated, checkEntry, refuseProtected } from './check.js'
+import { checkCreated, checkCreation } from './check.js'
 import type { Place } from './dir.js'
 import { stagedName } from './names.js'
-import { CREATE_NEW, DESCRIPTOR, OVERWRITE, openAt } from './open.js'
+import { CREATE_NEW, DESCRIPTOR, openAt } from './open.js'
 import type { Turn } from './order.js'
-import { isDue, type Outcome, verifyMode } from './reconcile.js'
-import { cannotKeepGroup, keepsChanging } from './refusals.js'
+import { type Outcome, type Reconciled, reconcileOpened, verifyMode } from './reconcile.js'
+import { keepsChanging } from './refusals.js'
+import { Replacement } from './replacement.js'
 import type { Request } from './request.js'
 
 /** How a file is staged. */
@@ -31,17 +30,11 @@ export interface Staging {
   readonly turn?: Turn
 }
 
-/** The file that is being replaced, and the access that its successor must have. */
-interface Succession {
-  readonly old: Stats
-  readonly plan: Plan
-}
-
 export class PendingFile implements Disposable {
   readonly #req: Request
   readonly #target: Place
   readonly #staging: Staging
-  readonly #succession: Succession | undefined
+  readonly #replacement: Replacement | undefined
   readonly #staged: Place
   #fd: number | undefined
   #flushed = false
@@ -49,18 +42,14 @@ export class PendingFile implements Disposable {
   #removable = false
   #outcome: Outcome | undefined
 
-  /** Checks that the target may be replaced. Nothing is made before `create`. */
+  /** Checks that the target may be made or replaced. Nothing is made before `create`. */
   constructor(req: Request, target: Place, staging: Staging) {
     this.#req = req
     this.#target = target
     this.#staging = staging
-    this.#staged = { ...target.dir.vacancy(stagedName()), linked: target.linked }
-    const old = staging.overwrite ? target.stat : undefined
-    if (!old) return
-    checkEntry(req, target, old, 'replace')
-    const plan = decideReplacement(req, old, () => target.dir.stat)
-    if (isDue(old, plan)) refuseProtected(req, target.real, old)
-    this.#succession = { old, plan }
+    this.#staged = target.dir.vacancy(stagedName())
+    if (staging.overwrite && target.stat) this.#replacement = new Replacement(req, target, target.stat)
+    else checkCreation(req, target)
   }
 
   /** What the file's mode and owner are, once it has been created. */
@@ -70,22 +59,28 @@ export class PendingFile implements Disposable {
 
   /** A replacement is owner-only at first, since its group may not be the old file's yet. */
   get #creation(): Request {
-    return this.#succession ? { ...this.#req, replaces: true } : this.#req
+    return this.#replacement ? { ...this.#req, replaces: true } : this.#req
   }
 
   /** Creates the staged file, empty and with the access that it will keep. */
   *create(): Task<void> {
-    const { file, stat, outcome } = yield* openAt(this.#creation, this.#staged, CREATE_NEW, DESCRIPTOR)
-    this.#fd = file
+    const created = this.#open(this.#creation)
+    if (this.#replacement) this.#outcome = yield* this.#replacement.copyAccess(this.#fd as number, created.stat)
+  }
+
+  #open(req: Request): Reconciled {
+    checkCreation(req, this.#staged)
+    this.#fd = sys.open(this.#staged.at, CREATE_NEW | SAFE_FLAGS, decideMode(req))
     this.#removable = true
-    this.#outcome = outcome
-    this.#copyAccess(file, stat)
+    const created = reconcileOpened(req, this.#staged, this.#fd, 'created')
+    this.#outcome = verifyMode(req, created)
+    return created
   }
 
   /** Has another library create the staged file with `bytes` in it, then checks it and writes what is missing. */
   *createWith(bytes: Uint8Array, make: (path: string, mode: number) => Task<void>): Task<void> {
     const { at } = this.#staged
-    const old = this.#succession?.old
+    const old = this.#replacement?.old
     this.#removable = true
     // Where the group makes no difference, the old mode can be given at once, which also works without chmod.
     yield* make(at, old && !groupMatters(old.mode) ? (old.mode & 0o777) | 0o600 : decideMode(this.#creation))
@@ -95,30 +90,42 @@ export class PendingFile implements Disposable {
     const stat = sys.fstat(this.#fd)
     checkCreated(this.#req, this.#staged, stat)
     if (stat.nlink > 1) throw keepsChanging(this.#req.path)
-    this.#outcome = verifyMode(this.#req, { before: undefined, plan: { mode: permissions(stat) }, stat })
     if (short) yield* this.write(bytes.subarray(stat.size))
-    this.#copyAccess(this.#fd, stat)
-  }
-
-  /** Gives the staged file the owner, the group and only then the mode that the old one passes on. */
-  #copyAccess(fd: number, stat: Stats): void {
-    if (!this.#succession) return
-    const { old, plan } = this.#succession
-    let changed: Changed = { stat }
-    if (isDue(stat, plan)) {
-      changed = change(byDescriptor(fd), stat, { ...plan, mode: permissions(stat) })
-      if (plan.gid !== undefined && changed.stat.gid !== plan.gid && groupMatters(plan.mode)) {
-        throw cannotKeepGroup(this.#req.path, plan.gid, changed.denial)
-      }
-      changed = change(byDescriptor(fd), changed.stat, { mode: plan.mode })
-    }
-    if (!isWindows && differs(old, changed.stat)) refuseProtected(this.#req, this.#target.real, old)
-    this.#outcome = verifyMode(this.#req, { before: old, plan, ...changed })
+    this.#outcome = this.#replacement
+      ? yield* this.#replacement.copyAccess(this.#fd, stat)
+      : verifyMode(this.#req, { before: undefined, plan: { mode: permissions(stat) }, stat })
   }
 
   write(bytes: Uint8Array): Task<void> {
     this.#flushed = false
     return writeAll(this.#fd as number, bytes)
+  }
+
+  /** Takes the target's name, from whatever has it. */
+  *commit(): Task<Outcome> {
+    yield* this.#close()
+    return yield* patiently(() => this.#land(this.#target, () => this.#replace()))
+  }
+
+  /** Takes a name in the target's directory only if it is free. After `EEXIST`, another may be tried. */
+  *commitNew(name = this.#target.name): Task<Outcome> {
+    yield* this.#close()
+    const place = this.#target.dir.vacancy(name)
+    const path = name === this.#target.name ? this.#req.path : paths.join(this.#req.path, '..', name)
+    const outcome = { ...this.outcome, path }
+    try {
+      this.#land(place, () => {
+        // Unlike rename, link fails if the name is taken.
+        sys.link(this.#staged.at, place.at)
+        return outcome
+      })
+    } catch (error) {
+      // FAT and some network file systems have no hard links.
+      if (!hasCode(error, 'EPERM', 'EACCES', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EISDIR')) throw error
+      yield* this.#copyTo(place, CREATE_NEW, () => discard(place.at))
+    }
+    this[Symbol.dispose]()
+    return outcome
   }
 
   *#close(): Task<void> {
@@ -130,7 +137,7 @@ export class PendingFile implements Disposable {
     sys.close(fd)
   }
 
-  /** Runs `takeName` unless it is too late. It is inline, so that no Sync write can come between the two. */
+  /** Runs `takeName` unless it is too late. Both happen inline, so that no Sync write can come between them. */
   #land(place: Place, takeName: () => Outcome): Outcome {
     const { signal, turn } = this.#staging
     if (turn?.superseded) return { ...turn.superseded, path: this.#req.path }
@@ -138,12 +145,6 @@ export class PendingFile implements Disposable {
     const outcome = takeName()
     turn?.landed(place, outcome)
     return outcome
-  }
-
-  /** Takes the target's name, from whatever has it. */
-  *commit(): Task<Outcome> {
-    yield* this.#close()
-    return yield* patiently(() => this.#land(this.#target, () => this.#replace()))
   }
 
   #replace(): Outcome {
@@ -158,43 +159,19 @@ export class PendingFile implements Disposable {
     return this.outcome
   }
 
-  /** Takes a name in the target's directory only if it is free. After `EEXIST`, another may be tried. */
-  *commitNew(name = this.#target.name): Task<Outcome> {
-    yield* this.#close()
-    const place = { ...this.#target.dir.vacancy(name), linked: this.#target.linked }
-    const path = name === this.#target.name ? this.#req.path : paths.join(this.#req.path, '..', name)
-    const outcome = { ...this.outcome, path }
-    try {
-      this.#land(place, () => {
-        // Unlike rename, link fails if the name is taken.
-        sys.link(this.#staged.at, place.at)
-        return outcome
-      })
-    } catch (error) {
-      // FAT and some network file systems have no hard links.
-      if (!hasCode(error, 'EPERM', 'EACCES', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EISDIR')) throw error
-      yield* this.#copyTo(place, CREATE_NEW)
-      this.#staging.turn?.landed(place, outcome)
-    }
-    this[Symbol.dispose]()
-    return outcome
-  }
-
   /** A mount point can't be renamed over. If rewriting it fails, the staged file is the only whole copy. */
   #rewriteMount(): Outcome {
-    try {
-      return runSync(this.#copyTo(this.#target, OVERWRITE), this.#req.path)
-    } catch (error) {
+    const keepCopy = (error: unknown) => {
       this.#removable = false
-      const failure = error as Error
+      const failure = relabel(error, this.#req.path) as Error
       failure.message += ` (a mount point, which is rewritten in place). The new contents are in ${quote(this.#staged.real)}`
-      throw failure
     }
+    return runSync(this.#copyTo(this.#target, sys.O_WRONLY | sys.O_TRUNC, keepCopy), this.#req.path)
   }
 
-  /** For where no name can be swapped. It is not atomic. */
-  *#copyTo(place: Place, flags: number): Task<Outcome> {
-    const staged = { ...this.#staged, stat: sys.lstatExisting(this.#staged.at) }
+  /** For where no name can be swapped. It is not atomic, so `onDamage` hears of a failure half-way. */
+  *#copyTo(place: Place, flags: number, onDamage: (error: unknown) => void): Task<Outcome> {
+    const staged = this.#staged.dir.place(this.#staged.name)
     using from = closer((yield* openAt(this.#req, staged, sys.O_RDONLY, DESCRIPTOR)).file)
     const { file, outcome } = yield* openAt(this.#req, place, flags, DESCRIPTOR)
     try {
@@ -204,7 +181,7 @@ export class PendingFile implements Disposable {
         copy(from.fd, (bytes) => writeAll(file, bytes)),
       )
     } catch (error) {
-      if (!place.stat) discard(place.at)
+      onDamage(error)
       throw error
     }
     return outcome as Outcome
@@ -212,6 +189,7 @@ export class PendingFile implements Disposable {
 
   /** Removes the staged file. After a commit there is none. */
   [Symbol.dispose](): void {
+    using _replacement = this.#replacement
     release(this.#fd)
     this.#fd = undefined
     if (this.#removable) discard(this.#staged.at)

@@ -92,10 +92,22 @@ export function cannotProtect(path: string, stat: Stats, { policy, caller }: Rul
   return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} ${fix}`, path, cause)
 }
 
-export function cannotKeepGroup(path: string, gid: number, cause: unknown): PrivateFsError {
+export function cannotKeepGroup({ path }: Request, gid: number, cause: unknown): PrivateFsError {
   const found = `${quote(path)} is shared with group ${gid}, which this process cannot give to a replacement, so the same mode would open it to another group.`
   const fix = `Add this account to that group, or run chgrp ${process.getegid?.()} ${quote(path)}.`
   return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} ${fix}`, path, cause)
+}
+
+export function cannotKeepAcl(path: string): PrivateFsError {
+  const found = `${quote(path)} may have an ACL, which cp could not give to a replacement, so the same mode could open it to other accounts.`
+  const fix = 'Make it readable to this account, write it in place, or remove it first.'
+  return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} ${fix}`, path)
+}
+
+export function wouldLockOut({ path, caller }: Request, old: Stats): PrivateFsError {
+  const found = `Only uid ${old.uid} can read ${quote(path)}, and a replacement would belong to this process (uid ${caller}).`
+  const fix = `Write it as that account or, to take it over, have root run chown ${caller} ${quote(path)}.`
+  return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} ${fix}`, path)
 }
 
 export function cannotKeepMode(path: string): PrivateFsError {

@@ -132,3 +132,7 @@ export function decideReplacement(rule: Rule, old: Facts, parent: () => Facts): 
   const { mode, uid = old.uid, gid = old.gid, reason } = decideExisting(rule, old)
   return plan(rule, mode & 0o777, leftBy(rule) ? { uid, gid } : owner, reason)
 }
+
+/** Whether the account that alone could read `old` would lose it to the owner of its `successor`. */
+export const locksOutOwner = ({ secret }: Rule, old: Facts, successor: Facts, { mode }: Plan): boolean =>
+  !secret && old.uid !== 0 && successor.uid !== old.uid && (mode & 0o444) === 0o400

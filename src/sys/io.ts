@@ -20,6 +20,16 @@ export function succeeds(call: () => void): boolean {
   }
 }
 
+/** Gives nothing if the entry has gone, or become something else, since it was seen. */
+export function ifThere<T>(call: () => T): T | undefined {
+  try {
+    return call()
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'ELOOP', 'EINVAL', 'ENXIO')) return undefined
+    throw error
+  }
+}
+
 /** Closes a descriptor that holds no unwritten data. It is gone even if that fails. */
 export function release(fd: number | undefined): void {
   if (fd !== undefined) succeeds(() => sys.close(fd))

@@ -3,7 +3,7 @@
 
 import { hasCode } from '../errors.js'
 import * as sys from './fs.js'
-import { release, succeeds } from './io.js'
+import { ifThere, release } from './io.js'
 import { platform } from './platform.js'
 
 const O_PATH = 0o10000000
@@ -58,8 +58,7 @@ const LARGE_BYTES = 16 * 1024 * 1024
 
 /** Renames inline. Freeing a large file that loses its name takes long, so that is left to the thread pool. */
 export function renameOver(from: string, to: string, oldSize = 0): void {
-  let old: number | undefined
-  if (oldSize > LARGE_BYTES && canPin()) succeeds(() => (old = pinEntry(to)))
+  const old = oldSize > LARGE_BYTES && canPin() ? ifThere(() => pinEntry(to)) : undefined
   try {
     sys.rename(from, to)
   } finally {

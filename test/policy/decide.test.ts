@@ -11,6 +11,21 @@ const entry = (mode, uid = 1000, gid = uid) => ({ mode: 0o100000 | mode, uid, gi
 const [managed, container, skipChmod, secret, homeMode] = [true, true, true, true, 0o701]
 const owner = { uid: 1000, gid: 50 }
 
+test.each([
+  [{}, 1001, 1000, 0o600, true],
+  [{}, 1001, 1001, 0o600, false],
+  [{}, 0, 1000, 0o600, false],
+  [{}, 1001, 1000, 0o640, false],
+  [{}, 1001, 1000, 0o604, false],
+  [{}, 1001, 1000, 0o200, false],
+  [{ secret }, 1001, 1000, 0o600, false],
+])(
+  'under %o, passing a file from uid %i to %i with mode %i locks its owner out: %s',
+  (options, from, to, mode, locks) => {
+    expect(decide.locksOutOwner(rule('file', options), entry(mode, from), entry(0o600, to), { mode })).toBe(locks)
+  },
+)
+
 test('a repair adds no bit to a home, and can leave what root would have to hand over', () => {
   const home = rule('home', { homeMode })
   expect(decide.decideExisting({ ...home, neverWidens: true }, entry(0o750)).mode).toBe(0o700)

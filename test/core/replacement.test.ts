@@ -1,0 +1,118 @@
+import { execFileSync } from 'node:child_process'
+import fs from 'node:fs'
+import fc from 'fast-check'
+import { expect } from 'vitest'
+import * as pfs from '../../src/index.ts'
+import { ALICE, BOB, readableBy, runAs, TEAM, tryAs } from '../rigs/child.ts'
+import { at, dir, file, modeOf, namesIn, ownerOf, textOf } from '../rigs/files.ts'
+import { mounts } from '../rigs/mounts.ts'
+import { needs } from '../rigs/needs.ts'
+
+const test = needs('root', 'setfacl')
+const setfacl = (entries, path) => execFileSync('setfacl', ['-m', entries, path])
+const aclOf = (path) => execFileSync('getfacl', ['-cnp', path], { encoding: 'utf8' })
+const CAROL = { uid: 1002 }
+const MEMBER = { ...ALICE, groups: [TEAM] }
+
+/** Each way to replace a file and leave its access alone. */
+async function replace({ pfs }, how, ...paths) {
+  const options = { policy: pfs.resolvePolicy({ [how === 'container' ? how : 'managed']: true }), fsync: false }
+  for (const path of paths) {
+    if (how === 'shared') await pfs.writeSharedFile(path, 'new', { fsync: false })
+    else await pfs[how === 'Sync' ? 'writePrivateFileSync' : 'writePrivateFile'](path, 'new', options)
+  }
+}
+const WAYS = ['managed', 'container', 'Sync', 'shared']
+
+test('who can read a file is the same after a replacement, for any mode, ACL and default ACL', async () => {
+  const access = fc.constantFrom('---', 'r--', 'rw-')
+  const entry = fc.tuple(fc.constantFrom('u:1001', 'u:1002', 'g:3000', 'g:', 'm:'), access)
+  const acl = fc.array(
+    entry.map((parts) => parts.join(':')),
+    { maxLength: 3 },
+  )
+  const layout = fc.record({
+    mode: fc.constantFrom(0o600, 0o640, 0o644, 0o660, 0o604, 0o666, 0o440, 0o4750),
+    own: acl,
+    inherited: acl,
+    how: fc.constantFrom(...WAYS),
+    byRoot: fc.boolean(),
+  })
+  const layouts = fc.sample(layout, { seed: 11, numRuns: 160 })
+  const paths = layouts.map(({ mode, own, inherited }, i) => {
+    dir(`${i}`, 0o755, 1000)
+    const path = file(`${i}/f`, mode, { uid: 1000, gid: TEAM })
+    if (own.length > 0) setfacl(own.join(), path)
+    if (inherited.length > 0) setfacl(inherited.map((each) => `d:${each}`).join(), at(`${i}`))
+    return path
+  })
+  const accounts = [
+    ALICE,
+    BOB,
+    CAROL,
+    { ...BOB, groups: [TEAM] },
+    { uid: 1003, groups: [TEAM] },
+    { uid: 1003, groups: [3000] },
+    { uid: 1003 },
+  ]
+  const readers = () => Promise.all(accounts.map((account) => readableBy(account, ...paths)))
+  const before = await readers()
+  for (const how of WAYS) {
+    for (const byRoot of [true, false]) {
+      const chosen = paths.filter((_, i) => layouts[i].how === how && layouts[i].byRoot === byRoot)
+      await runAs(byRoot ? {} : MEMBER, replace, how, ...chosen)
+    }
+  }
+  expect(await readers()).toEqual(before)
+  expect(new Set(paths.map((path) => `${textOf(path)} ${namesIn(`${path}/..`.replace('/f/..', ''))}`))).toEqual(
+    new Set(['new f']),
+  )
+  // The accounts differ in what they can read, so the comparison has something to find.
+  expect(new Set(before.map(String)).size).toBe(accounts.length)
+})
+
+test("an account that an ACL names keeps its access, and the file's group gains none", async () => {
+  for (const how of WAYS) {
+    const path = file(how, 0o600, { uid: 1000, gid: TEAM })
+    setfacl('u:1002:r', path)
+    const before = aclOf(path)
+    await replace({ pfs }, how, path)
+    expect(aclOf(path)).toBe(before)
+    expect(await readableBy({ ...BOB, groups: [TEAM] }, path)).toEqual([])
+  }
+})
+
+needs('root', 'strace')(
+  'the default policy starts no program, and no file ever has bits that it must lose',
+  async () => {
+    const prefix = ['strace', '-fy', '-o', at('log'), '-e', 'trace=execve,/chmod,/setxattr']
+    await runAs({ prefix }, ({ pfs }, path) => pfs.writePrivateFile(path, 'new'), file('private', 0o664))
+    expect(textOf(at('log'))).not.toMatch('/cp"')
+    await runAs({ prefix }, replace, 'managed', file('tool', 0o4750))
+    const setId = textOf(at('log')).match(/^.*, 0\d*4750\).*/gm)
+    expect(setId).toEqual(setId.map(() => expect.stringContaining('(deleted)')))
+    expect(at('tool')).toHaveMode(0o750)
+  },
+)
+
+needs('mounts', 'busybox')('a cp that fails is an error, and one that knows no ACLs is done without', async () => {
+  const failing = file('failing', 0o755, { text: '#!/bin/sh\ncase "$*" in *--version) ;; *) exit 1 ;; esac\n' })
+  const busybox = file('busybox-cp', 0o755, { text: '#!/bin/sh\nexec busybox cp "$@"\n' })
+  const path = file('d/f', 0o640)
+  const withCp = async (cp) => tryAs(await mounts('mount --bind "$1" /bin/cp', cp), replace, 'managed', path)
+  expect(await withCp(failing)).toMatchObject({ code: 'ERR_CANNOT_PROTECT', message: expect.stringMatching('ACL') })
+  expect({ text: textOf(path), names: namesIn(at('d')) }).toEqual({ text: 'old', names: ['f'] })
+  expect(await withCp(busybox)).toEqual({})
+  expect({ text: textOf(path), mode: modeOf(path) }).toEqual({ text: 'new', mode: 0o640 })
+})
+
+test('a file that only another account can read is not taken from it', async () => {
+  dir('d', 0o2770, 1001, TEAM)
+  const path = file('d/f', 0o600, { uid: 1001, gid: TEAM })
+  for (const how of WAYS) expect(await tryAs(MEMBER, replace, how, path)).toMatchObject({ code: 'ERR_FOREIGN_OWNER' })
+  expect({ text: textOf(path), owner: ownerOf(path), names: fs.readdirSync(at('d')) }).toEqual({
+    text: 'old',
+    owner: `1001:${TEAM}`,
+    names: ['f'],
+  })
+})
