@@ -3,10 +3,12 @@
 import { hasCode, relabel } from '../errors.js'
 import { groupMatters, permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
+import { withoutOwner } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
 import { closer, closing, copy, discard, patiently, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
+import { mountTest } from '../sys/mounts.js'
 import { renameOver } from '../sys/pin.js'
-import { isWindows, paths } from '../sys/platform.js'
+import { child, isWindows, os, paths } from '../sys/platform.js'
 import { runSync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import { checkCreated, checkCreation } from './check.js'
@@ -17,7 +19,8 @@ import type { Turn } from './order.js'
 import { type Outcome, type Reconciled, reconcileOpened, verifyMode } from './reconcile.js'
 import { keepsChanging } from './refusals.js'
 import { Replacement } from './replacement.js'
-import type { Request } from './request.js'
+import { type Request, request, serve } from './request.js'
+import { type Resolved, resolve } from './resolve.js'
 
 /** How a file is staged. */
 export interface Staging {
@@ -35,7 +38,9 @@ export class PendingFile implements Disposable {
   readonly #target: Place
   readonly #staging: Staging
   readonly #replacement: Replacement | undefined
-  readonly #staged: Place
+  #staged: Place
+  /** Where the file is staged if the target is a mount point in a directory that we can't write. */
+  #elsewhere: Resolved | undefined
   #fd: number | undefined
   #flushed = false
   /** The staged name is ours to remove. */
@@ -64,7 +69,12 @@ export class PendingFile implements Disposable {
 
   /** Creates the staged file, empty and with the access that it will keep. */
   *create(): Task<void> {
-    const created = this.#open(this.#creation)
+    let created: Reconciled
+    try {
+      created = this.#open(this.#creation)
+    } catch (error) {
+      return this.#stageElsewhere(error)
+    }
     if (this.#replacement) this.#outcome = yield* this.#replacement.copyAccess(this.#fd as number, created.stat)
   }
 
@@ -77,13 +87,29 @@ export class PendingFile implements Disposable {
     return created
   }
 
+  /** A mount point is rewritten in place anyway, so its copy can just as well lie in the temp directory. */
+  #stageElsewhere(error: unknown): void {
+    const { dir, name } = this.#target
+    const old = this.#fd === undefined && hasCode(error, 'EACCES', 'EROFS') ? this.#replacement?.old : undefined
+    if (!old || !mountTest(dir.real, dir.stat)(name, old)) throw error
+    const options = { policy: withoutOwner(this.#req.policy), secret: true }
+    const req = request(child(os().tmpdir(), stagedName()), 'file', options)
+    this.#staged = this.#elsewhere = serve(req, () => resolve(req, 'change'))
+    serve(req, () => this.#open(req))
+  }
+
   /** Has another library create the staged file with `bytes` in it, then checks it and writes what is missing. */
   *createWith(bytes: Uint8Array, make: (path: string, mode: number) => Task<void>): Task<void> {
     const { at } = this.#staged
     const old = this.#replacement?.old
     this.#removable = true
-    // Where the group makes no difference, the old mode can be given at once, which also works without chmod.
-    yield* make(at, old && !groupMatters(old.mode) ? (old.mode & 0o777) | 0o600 : decideMode(this.#creation))
+    try {
+      // Where the group makes no difference, the old mode can be given at once, which also works without chmod.
+      yield* make(at, old && !groupMatters(old.mode) ? (old.mode & 0o777) | 0o600 : decideMode(this.#creation))
+    } catch (error) {
+      this.#stageElsewhere(error)
+      return yield* this.write(bytes)
+    }
     const short = sys.lstatExisting(at).size < bytes.length
     this.#fd = sys.open(at, (short ? sys.O_WRONLY | sys.O_APPEND : sys.O_RDONLY) | SAFE_FLAGS)
     this.#flushed = true
@@ -149,6 +175,7 @@ export class PendingFile implements Disposable {
 
   #replace(): Outcome {
     const { at, stat } = this.#target
+    if (this.#elsewhere) return this.#rewriteMount()
     try {
       renameOver(this.#staged.at, at, stat?.size)
     } catch (error) {
@@ -189,6 +216,7 @@ export class PendingFile implements Disposable {
 
   /** Removes the staged file. After a commit there is none. */
   [Symbol.dispose](): void {
+    using _elsewhere = this.#elsewhere
     using _replacement = this.#replacement
     release(this.#fd)
     this.#fd = undefined
