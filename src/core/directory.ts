@@ -28,8 +28,11 @@ function make(req: Request, place: Place): Outcome | undefined {
   }
 }
 
-/** Resolves a path, making missing parents one at a time. A parent that exists is never changed. */
-export function resolveWithParents(req: Request): Resolved {
+/**
+ * Resolves a path, making missing parents one at a time. A parent that exists is never changed. Each directory that
+ * gains a parent is added to `grown`, for a caller that has to flush them.
+ */
+export function resolveWithParents(req: Request, grown?: string[]): Resolved {
   return resolve(req, (path, linked) => {
     const { policy, caller, host, secretParents = 0 } = req
     const rule = { policy, caller, kind: 'dir', secret: secretParents > 0 } as const
@@ -42,8 +45,9 @@ export function resolveWithParents(req: Request): Resolved {
       secretParents: secretParents - 1,
       linked,
     }
-    using place = resolveWithParents(parent)
+    using place = resolveWithParents(parent, grown)
     if (!place.stat) make(parent, place)
+    grown?.push(place.dir.real)
   })
 }
 

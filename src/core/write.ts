@@ -5,6 +5,7 @@ import { ENCODING, FLAG, readOptions, type Schema, SIGNAL } from '../options.js'
 import { flushDirectory } from '../sys/io.js'
 import { runAsync, runSync, type Task } from '../sys/task.js'
 import { type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
+import type { Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
 import { type Claim, Turn } from './order.js'
 import { PendingFile } from './pending-file.js'
@@ -52,19 +53,27 @@ function claimOf(req: Request, content: Content, { fsync = true, overwrite = tru
   return { role, createOnly: !overwrite, settings: role === 'replace' && !signal ? settings : undefined, signal }
 }
 
-function write(req: Request, content: Content, options: Publishing): Task<Outcome> {
+function* writeAt(req: Request, place: Place, content: Content, options: Publishing, turn: Turn): Task<Outcome> {
   const { fsync = true, overwrite = true, signal, nextName } = options
-  return Turn.take(claimOf(req, content, options), function* (turn) {
-    using place = yield* turn.enter(() => resolveWithParents(req))
-    // A stream is read to its end even so, since its source may depend on that.
-    if (turn.superseded && !content.close) return { ...turn.superseded, path: req.path }
-    if (place.stat && !overwrite && !nextName && !turn.superseded) throw systemError('EEXIST', req.path)
+  // A stream is read to its end even so, since its source may depend on that.
+  if (turn.superseded && !content.close) return { ...turn.superseded, path: req.path }
+  if (place.stat && !overwrite && !nextName && !turn.superseded) throw systemError('EEXIST', req.path)
 
-    using file = new PendingFile(req, place, { fsync, overwrite, signal, turn })
-    yield* file.create()
-    yield* content.fill(file)
-    const outcome = yield* overwrite ? file.commit() : commitUnderFreeName(file, nextName)
-    if (fsync) yield* flushDirectory(place.dir.at)
+  using file = new PendingFile(req, place, { fsync, overwrite, signal, turn })
+  yield* file.create()
+  yield* content.fill(file)
+  const outcome = yield* overwrite ? file.commit() : commitUnderFreeName(file, nextName)
+  if (fsync) yield* flushDirectory(place.dir.at)
+  return outcome
+}
+
+function write(req: Request, content: Content, options: Publishing): Task<Outcome> {
+  return Turn.take(claimOf(req, content, options), function* (turn) {
+    const grown: string[] = []
+    using place = yield* turn.enter(() => resolveWithParents(req, grown))
+    const outcome = yield* writeAt(req, place, content, options, turn)
+    // A flushed file is still lost in a power cut if the directories that lead to it are.
+    if (options.fsync !== false) for (const dir of grown) yield* flushDirectory(dir)
     return outcome
   })
 }

@@ -129,6 +129,19 @@ for (const route of ROUTES) {
   })
 }
 
+test('a write flushes the directories that it had to make, also through a home', async () => {
+  const writes = async ({ pfs }, root) => {
+    await pfs.writePrivateFile(`${root}/a/b/f`, 'x')
+    pfs.openHomeSync({ app: 'acme', dir: `${root}/h`, secrets: ['keys'] }).writeFileSync('keys/k', 'x')
+    await pfs.writePrivateFile(`${root}/a/b/unflushed/f`, 'x', { fsync: false })
+  }
+  await exec(['strace', '-fy', '-o', at('log'), '-e', 'trace=fsync', ...program(writes, [dir('root')])])
+  const flushed = [...textOf(at('log')).matchAll(/fsync\(\d+<(.*?)>/g)].map((match) => match[1])
+  expect(flushed.filter((path) => !path.endsWith('.tmp')).sort()).toEqual(
+    ['', 'a', 'a/b', 'h', 'h/keys'].map((name) => at('root', name)),
+  )
+})
+
 test('a flush that fails is never reported as a success', async () => {
   for (const when of [1, 2]) {
     const argv = program(({ pfs }, path) => pfs.writePrivateFileSync(path, 'x'), [at('f')])
