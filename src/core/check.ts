@@ -2,8 +2,9 @@
 
 import type { Stats } from 'node:fs'
 import { judgeWay } from '../policy/ancestry.js'
-import { actsForOwner, isForeign, ownerCould, toleratesForeign, type Use } from '../policy/decide.js'
+import { actsForOwner, isForeign, ownerCould, type Plan, toleratesForeign, type Use } from '../policy/decide.js'
 import { isDirectoryKind, isExcused, STICKY } from '../policy/mode.js'
+import { asManaged } from '../policy/policy.js'
 import { isProtectedPath, isSystemPath } from '../policy/protected.js'
 import { canPin } from '../sys/pin.js'
 import { child, platform } from '../sys/platform.js'
@@ -13,6 +14,7 @@ import {
   foreignOwner,
   hardLink,
   leafLink,
+  ownedByServer,
   planted,
   protectedPath,
   unpinnable,
@@ -49,14 +51,13 @@ export function checkType(req: Request, stat: Stats): void {
   if (!(directory ? stat.isDirectory() : stat.isFile())) throw wrongType(req.path, stat, directory)
 }
 
-function checkOwner(req: Request, place: Place, stat: Stats, use: Use): void {
-  if (isForeign(req, stat) && !toleratesForeign(req, use, place.dir.stat)) throw foreignOwner(req.path, stat, req)
-}
-
 /** May this existing entry be used? */
 export function checkEntry(req: Request, place: Place, stat: Stats, use: Use): void {
   checkType(req, stat)
-  checkOwner(req, place, stat, use)
+  if (isForeign(req, stat) && !toleratesForeign(req, use, place.dir.stat)) {
+    const shareable = toleratesForeign({ ...req, policy: asManaged(req.policy) }, use, place.dir.stat)
+    throw foreignOwner(req.path, stat, req, shareable)
+  }
   if (use !== 'reconcile') checkBehindLink(req, place, use, stat)
 }
 
@@ -66,10 +67,11 @@ export function checkCreation(req: Request, place: Place): void {
   checkBehindLink(req, place, 'replace', undefined)
 }
 
-/** Is this what we created? Some mounts give every new entry to one fixed account, which takes a carve-out. */
+/** Is this what we created? Some mounts give every new entry to one fixed account, which must be declared. */
 export function checkCreated(req: Request, place: Place, stat: Stats): void {
   checkType(req, stat)
-  checkOwner(req, place, stat, isExcused(req) ? 'reconcile' : 'write')
+  const use = isExcused(req) ? 'reconcile' : 'write'
+  if (isForeign(req, stat) && !toleratesForeign(req, use, place.dir.stat)) throw ownedByServer(req, stat)
 }
 
 /** For a path that another program will use, unchecked. Any account could have put a directory or a link on it. */
@@ -96,10 +98,10 @@ export function refuseProtected(req: Request, real: string, stat: Stats): void {
 export const isHardLinked = (stat: Stats): boolean => stat.nlink > 1 && !stat.isDirectory()
 
 /** May the mode or owner of this existing entry be changed? */
-export function checkChange(req: Request, place: Place, stat: Stats): void {
+export function checkChange(req: Request, place: Place, stat: Stats, plan: Plan): void {
   refuseProtected(req, place.real, stat)
-  if (isHardLinked(stat)) throw hardLink(req.path, stat)
+  if (isHardLinked(stat)) throw hardLink(req, stat, plan)
   if (isBehindLink(req, place) && stat.uid !== req.policy.owner?.uid) throw beyondOwner(req.path, place.real, req)
   // Unless its directory is held, root can't be sure which of its own files it would be giving away.
-  if (req.caller === 0 && stat.uid === 0 && !canPin() && !place.dir.secures(stat)) throw unpinnable(req.path)
+  if (req.caller === 0 && stat.uid === 0 && !canPin() && !place.dir.secures(stat)) throw unpinnable(req, stat, plan)
 }

@@ -81,7 +81,7 @@ function planFor(req: Request, place: Place, stat: Stats, use: Use | 'created'):
 function carryOut(req: Request, place: Place, planned: Reconciled, handle: Handle): Reconciled {
   const { before, plan } = planned
   if (!isDue(planned.stat, plan)) return planned
-  if (before) checkChange(req, place, before)
+  if (before) checkChange(req, place, before, plan)
   const { stat, denial } = change(handle, planned.stat, plan)
   return { before, plan, stat, denial }
 }

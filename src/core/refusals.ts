@@ -2,15 +2,31 @@
 
 import type { Stats } from 'node:fs'
 import { codeOf, PrivateFsError } from '../errors.js'
-import { type Facts, userOf } from '../policy/decide.js'
+import { changesOwner, type Facts, type Plan, permissions, userOf } from '../policy/decide.js'
 import { declare, declareOwner } from '../policy/describe.js'
 import type { Rule } from '../policy/mode.js'
-import { type Policy, sharesWithGroup, toleratesOwners } from '../policy/policy.js'
+import { type Policy, sharesWithGroup } from '../policy/policy.js'
 import { octal, quote } from '../text.js'
 import type { Request } from './request.js'
 
 const declareManaged = (policy: Policy) => declare(policy, 'MANAGED=1', 'managed: true')
 const declareSkipChmod = (policy: Policy) => declare(policy, 'SKIP_CHMOD=1', 'skipChmod: true')
+
+/** Only root may run chown. */
+const byRoot = (caller: number, command: string): string => `${caller === 0 ? 'run' : 'have root run'} ${command}`
+
+const sentence = (text: string): string => `${text.charAt(0).toUpperCase()}${text.slice(1)}.`
+
+/** The commands that would carry out a plan by hand. */
+function byHand({ path, caller }: Request, stat: Stats, plan: Plan): string {
+  const owner = `${plan.uid ?? ''}${plan.gid === undefined ? '' : `:${plan.gid}`}`
+  const commands = [
+    plan.mode !== permissions(stat) && `chmod ${octal(plan.mode)}`,
+    changesOwner(stat, plan) && `chown ${owner}`,
+  ]
+  const line = commands.flatMap((command) => (command ? `${command} ${quote(path)}` : [])).join(' && ')
+  return stat.uid === caller ? `run ${line}` : byRoot(caller, line)
+}
 
 function typeOf(stat: Stats): string {
   if (stat.isDirectory()) return 'a directory'
@@ -32,7 +48,7 @@ export function leafLink({ path, follow }: Request): PrivateFsError {
 
 export function untrustedLink(path: string, link: Stats, caller: number): PrivateFsError {
   const found = `${quote(path)} is a symbolic link that uid ${link.uid} made to something that is not its own.`
-  const fix = `Remove it or, if you trust where it leads, run chown -h ${caller} ${quote(path)}.`
+  const fix = `Remove it or, if you trust where it leads, ${byRoot(caller, `chown -h ${caller} ${quote(path)}`)}.`
   return new PrivateFsError('ERR_SYMLINK', `${found} ${fix}`, path)
 }
 
@@ -43,21 +59,28 @@ export function notUtf8(path: string): PrivateFsError {
 
 export function beyondOwner(path: string, real: string, { policy }: Rule): PrivateFsError {
   const found = `${quote(path)} leads through a link to ${quote(real)}, where uid ${policy.owner?.uid} could not do this itself.`
-  return new PrivateFsError('ERR_SYMLINK', `${found} Remove the link, or give that account its target.`, path)
+  return new PrivateFsError(
+    'ERR_SYMLINK',
+    `${found} Remove the link, or point it at a place of that account's own.`,
+    path,
+  )
 }
 
-export function foreignOwner(path: string, stat: Stats, { policy, caller }: Rule): PrivateFsError {
+/** `shareable` says whether declaring a group's share would let the entry be used. */
+export function foreignOwner(path: string, stat: Stats, { policy, caller }: Rule, shareable = false): PrivateFsError {
   const found = `${quote(path)} belongs to uid ${stat.uid}, not to this process (uid ${caller}).`
-  const chown = `chown ${userOf({ policy, caller })} ${quote(path)}`
-  const other =
-    toleratesOwners(policy) || stat.uid === 0
-      ? 'move it away'
-      : `${declareManaged(policy)} if a group shares it on purpose`
+  const chown = byRoot(caller, `chown ${userOf({ policy, caller })} ${quote(path)}`)
+  const other = shareable ? `${declareManaged(policy)} if a group shares it on purpose` : 'move it away'
   const fix =
     caller === 0 && policy.owner?.uid === undefined && !sharesWithGroup(policy)
-      ? `If that is the app's account, ${declareOwner(policy, stat.uid)}; otherwise run ${chown}.`
-      : `Run ${chown}, or ${other}.`
-  return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} ${fix}`, path)
+      ? `if that is the app's account, ${declareOwner(policy, stat.uid)}; otherwise ${chown}`
+      : `${chown}, or ${other}`
+  return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} ${sentence(fix)}`, path)
+}
+
+export function ownedByServer({ path, policy }: Request, stat: Stats): PrivateFsError {
+  const found = `${quote(path)} was given to uid ${stat.uid} as it was created, as a server that maps owners does.`
+  return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} If that is meant, ${declareOwner(policy, stat.uid)}.`, path)
 }
 
 export function cannotHandOver({ path, policy }: Rule & { path: string }): PrivateFsError {
@@ -69,9 +92,10 @@ export function cannotHandOver({ path, policy }: Rule & { path: string }): Priva
   )
 }
 
-export function hardLink(path: string, stat: Stats): PrivateFsError {
+export function hardLink(req: Request, stat: Stats, plan: Plan): PrivateFsError {
+  const { path } = req
   const found = `${quote(path)} has ${stat.nlink} hard links, and a new mode or owner would apply to all of them.`
-  const fix = `Replace it with a copy, as writePrivateFile does, or run chmod go-rwx ${quote(path)} if every link is private.`
+  const fix = `Replace it with a copy, as writePrivateFile does, or if every link should change, ${byHand(req, stat, plan)}.`
   return new PrivateFsError('ERR_HARD_LINK', `${found} ${fix}`, path)
 }
 
@@ -92,9 +116,9 @@ export function cannotProtect(path: string, stat: Stats, { policy, caller }: Rul
   return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} ${fix}`, path, cause)
 }
 
-export function cannotKeepGroup({ path }: Request, gid: number, cause: unknown): PrivateFsError {
+export function cannotKeepGroup({ path, caller }: Request, gid: number, cause: unknown): PrivateFsError {
   const found = `${quote(path)} is shared with group ${gid}, which this process cannot give to a replacement, so the same mode would open it to another group.`
-  const fix = `Add this account to that group, or run chgrp ${process.getegid?.()} ${quote(path)}.`
+  const fix = `Add this account to that group, or to give the bits to its own, ${byRoot(caller, `chgrp ${process.getegid?.()} ${quote(path)}`)}.`
   return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} ${fix}`, path, cause)
 }
 
@@ -106,7 +130,7 @@ export function cannotKeepAcl(path: string): PrivateFsError {
 
 export function wouldLockOut({ path, caller }: Request, old: Stats): PrivateFsError {
   const found = `Only uid ${old.uid} can read ${quote(path)}, and a replacement would belong to this process (uid ${caller}).`
-  const fix = `Write it as that account or, to take it over, have root run chown ${caller} ${quote(path)}.`
+  const fix = `Write it as that account or, to take it over, ${byRoot(caller, `chown ${caller} ${quote(path)}`)}.`
   return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} ${fix}`, path)
 }
 
@@ -126,9 +150,14 @@ export function worldWritable(path: string, dir: string, danger: string): Privat
   return new PrivateFsError('ERR_UNSAFE_ANCESTOR', `${found} Use a directory that only you can write.`, path)
 }
 
-export function unpinnable(path: string): PrivateFsError {
+export function unpinnable(req: Request, stat: Stats, plan: Plan): PrivateFsError {
+  const { path } = req
   const found = `${quote(path)} lies where another account could swap it, and without /proc root can't change it safely.`
-  return new PrivateFsError('ERR_UNSAFE_ANCESTOR', `${found} Change it by hand, or run the app as that account.`, path)
+  return new PrivateFsError(
+    'ERR_UNSAFE_ANCESTOR',
+    `${found} If it is what you expect, ${byHand(req, stat, plan)}.`,
+    path,
+  )
 }
 
 export function keepsChanging(path: string): PrivateFsError {

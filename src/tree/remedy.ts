@@ -2,7 +2,7 @@
 
 import { isHardLinked } from '../core/index.js'
 import { belongsToVolume, permissions, userOf } from '../policy/decide.js'
-import { GROUP_AND_OTHER, strictMode } from '../policy/mode.js'
+import { excessBits, GROUP_AND_OTHER, strictMode } from '../policy/mode.js'
 import { sharesWithGroup } from '../policy/policy.js'
 import { isSqliteName } from '../state/databases.js'
 import { octal, quote } from '../text.js'
@@ -22,14 +22,12 @@ export function commandsFor(issue: Issue): string[] {
   const chown = `chown -h ${user}`
   if (standing || isHardLinked(stat)) return []
   if (code === 'stale-temp') return ['rm -r']
+  const chmod = excessBits(rule, stat.mode) ? [`chmod ${narrowing(issue)}`] : []
   // Root, unless it is told whose the tree is, would be taking the app's files away.
-  if (code === 'foreign-owner') return user === 0 ? [] : [chown]
+  if (code === 'foreign-owner') return user === 0 ? [] : [chown, ...chmod]
   if (code !== 'open-mode' || (user === 0 && belongsToVolume(rule, stat))) return []
   // Narrowing root's entry without taking it over would lock the app out.
-  return [
-    ...(stat.uid === 0 && user !== 0 && !sharesWithGroup(rule.policy) ? [chown] : []),
-    `chmod ${narrowing(issue)}`,
-  ]
+  return stat.uid === 0 && user !== 0 && !sharesWithGroup(rule.policy) ? [chown, ...chmod] : chmod
 }
 
 export function remedyFor(issue: Issue): string | undefined {
