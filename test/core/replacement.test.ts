@@ -116,3 +116,31 @@ test('a file that only another account can read is not taken from it', async () 
     names: ['f'],
   })
 })
+
+for (const name of ['writePrivateFile', 'writeSharedFile']) {
+  const write = ({ pfs }, name, path) =>
+    pfs[name](path, 'new', name === 'writeSharedFile' ? {} : { policy: pfs.resolvePolicy({ managed: true }) })
+
+  needs('root')(`${name} keeps the group and, if it may, the owner of a shared file`, async () => {
+    dir('d', 0o777)
+    const path = file('d/f', 0o660, { uid: 1001, gid: TEAM })
+    await write({ pfs }, name, path)
+    expect(ownerOf(path)).toBe(`1001:${TEAM}`)
+    await runAs({ ...ALICE, groups: [TEAM], umask: 0o077 }, write, name, path)
+    expect(ownerOf(path)).toBe(`1000:${TEAM}`)
+    expect(path).toHaveMode(0o660)
+  })
+
+  needs('root')(`${name} won't hand a group's bits to another group`, async () => {
+    dir('d', 0o755, 1000)
+    const path = file('d/f', 0o640, { uid: 1000, gid: TEAM })
+    expect(await tryAs(ALICE, write, name, path)).toMatchObject({
+      code: 'ERR_CANNOT_PROTECT',
+      message: expect.stringMatching('group 2000'),
+    })
+    expect([textOf(path), namesIn(at('d'))]).toEqual(['old', ['f']])
+    fs.chmodSync(path, 0o644)
+    await runAs(ALICE, write, name, path)
+    expect(path).toHaveMode(0o644)
+  })
+}
