@@ -245,3 +245,26 @@ needs('linux', 'perl')('calls that wait for a lease hold up no other file, and h
   server.giveBack()
   expect(new Set(await Promise.all(reads))).toEqual(new Set(['old']))
 })
+
+test('calls on one path land in call order, whatever their size and whether or not one fails', async () => {
+  const results = await Promise.allSettled([
+    write(at('f'), Buffer.alloc(8 << 20)),
+    write(at('f'), 'refused', { overwrite: false }),
+    pfs.writeSharedFile(at('f'), 'shared'),
+    write(at('f'), 'last', { fsync: false }),
+  ])
+  expect(results.map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled', 'fulfilled'])
+  expect(textOf(at('f'))).toBe('last')
+})
+
+test('an abort ends the wait behind a stalled write, and later writes keep their order', async () => {
+  const stalled = new Readable({ read() {} })
+  const first = write(at('f'), stalled)
+  expect(await failure(() => write(at('f'), 'aborted', { signal: AbortSignal.timeout(20) }))).toMatchObject({
+    name: 'TimeoutError',
+  })
+  const last = write(at('f'), 'last')
+  stalled.push(null)
+  await Promise.all([first, last])
+  expect(textOf(at('f'))).toBe('last')
+})

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import path from 'node:path'
 
@@ -32,6 +33,9 @@ export function link(name, target, uid = undefined) {
   if (uid !== undefined) fs.lchownSync(at(name), uid, uid)
   return at(name)
 }
+
+/** Fills a directory with empty files. */
+export const many = (name, count) => execFileSync('sh', ['-c', `seq ${count} | xargs touch`], { cwd: dir(name) })
 
 /** Every entry below a directory, with its mode and owner. */
 export const listing = (root) =>

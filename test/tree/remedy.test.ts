@@ -3,7 +3,8 @@ import fs from 'node:fs'
 import fc from 'fast-check'
 import { expect } from 'vitest'
 import { auditTree, resolvePolicy } from '../../src/index.ts'
-import { at, dir, file } from '../rigs/files.ts'
+import { exec } from '../rigs/child.ts'
+import { at, dir, file, namesIn } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
 
 needs('root')('once the remedies have been run, nothing that had one is found again', async () => {
@@ -36,4 +37,11 @@ needs('root')('once the remedies have been run, nothing that had one is found ag
   }
   await fc.assert(fc.asyncProperty(fc.array(entry, { minLength: 3 }), carveOut, holds), { seed: 12, numRuns: 40 })
   expect(followed).toBeGreaterThan(40)
+})
+
+needs('dash')("a remedy is never a command of the name, even in a shell that lacks $''", async () => {
+  file("t/a';touch pwned;#\t")
+  const { findings } = await auditTree(at('t'))
+  await exec(['dash', '-c', findings.map(({ remedy }) => remedy).join('\n')], { cwd: at() })
+  expect([findings.length, namesIn(at())]).toEqual([2, ['t']])
 })

@@ -1,0 +1,18 @@
+import { expect } from 'vitest'
+import { auditTree, reconcileTree } from '../../src/index.ts'
+import { at, failure, file, modeOf } from '../rigs/files.ts'
+import { needs } from '../rigs/needs.ts'
+
+const test = needs()
+
+test('exclude takes paths as people type them, or a predicate', async () => {
+  for (const exclude of [['a/b'], ['./a/b/'], [at('t/a/b')], (name) => name === 'a/b']) {
+    const files = [file('t/a/b/f'), file('t/a/bc')]
+    await reconcileTree(at('t'), { exclude })
+    expect([at('t/a/b'), ...files].map(modeOf)).toEqual([0o755, 0o644, 0o600])
+  }
+  expect(await failure(() => auditTree(at('t'), { exclude: ['../x'] }))).toMatchObject({ code: 'ERR_INVALID_PATH' })
+  expect(await failure(() => auditTree(at('t'), { exclude: 'a' }))).toMatchObject({ code: 'ERR_INVALID_ARGUMENT' })
+  expect(await failure(() => auditTree(at('none')))).toMatchObject({ code: 'ENOENT', path: at('none') })
+  expect(await failure(() => auditTree(at('t/a/bc')))).toMatchObject({ code: 'ERR_WRONG_TYPE' })
+})
