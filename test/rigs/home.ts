@@ -8,4 +8,10 @@ export const DECLARED = {
   secrets: ['auth.json', '.env'],
 }
 
-export const open = (options = {}) => pfs.openHome({ ...DECLARED, dir: at('h'), onFinding() {}, ...options })
+/** Gives a function that opens the home `h` with these names, and no warning. */
+export const opener =
+  (declared) =>
+  (options = {}) =>
+    pfs.openHome({ ...declared, dir: at('h'), onFinding() {}, ...options })
+
+export const open = opener(DECLARED)

@@ -3,15 +3,15 @@
 import fs from 'node:fs'
 import path from 'node:path'
 import { expect } from 'vitest'
-import * as pfs from '../../src/index.ts'
 import { ALICE, BOB, exec, must, program, readableBy, runAs, TEAM, tryAs } from '../rigs/child.ts'
 import { at, dir, failure, file, link, listing, modeOf, namesIn, ownerOf, textOf } from '../rigs/files.ts'
+import { opener } from '../rigs/home.ts'
 import { bindfs, mounts, READ_ONLY } from '../rigs/mounts.ts'
 import { needs } from '../rigs/needs.ts'
 
 const test = needs('root')
 const DECLARED = { app: 'acme', dirs: ['logs'], files: ['config.json'], secrets: ['auth.json'] }
-const open = (options = {}) => pfs.openHome({ ...DECLARED, dir: at('h'), onFinding() {}, ...options })
+const open = opener(DECLARED)
 
 /** Starts up in another process, then runs `fn` there with the home. */
 const inHome = (account, fn, options = {}) =>
