@@ -50,7 +50,7 @@ test('playwright-core starts on the profile', async () => {
   expect(dir).toBePrivate()
 })
 
-test('an open profile and log are healed, audited and exported around while the browser runs (field case 13)', async () => {
+test('an open profile and log are healed, audited and exported around while the browser runs', async () => {
   const log = file('h/profile/launch-stderr.log')
   const fd = fs.openSync(log, 'a')
   launch(at('h/profile'), fd, '--remote-debugging-port=0', '--enable-logging=stderr', 'about:blank')

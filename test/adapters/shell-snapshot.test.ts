@@ -97,7 +97,7 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
     )
   })
 
-  test('field case 17: an omitted token never reaches the disk, under noclobber and over several lines', async () => {
+  test('an omitted token never reaches the disk, under noclobber and over several lines', async () => {
     const snapshot = await createShellSnapshot({ omit: ['TOKEN'] })
     await sh(
       `. ${file('rc', 0o644, { text: "export TOKEN='hunter2\nexport hunter3=x' TOKEN_URL=kept" })}; readonly TOKEN; ${snapshot.bootstrap}`,

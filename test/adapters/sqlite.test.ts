@@ -93,7 +93,7 @@ test(':memory: passes through, and a URI is refused', async () => {
   expect(await failure(() => prepareSqlite('file:chat.db'))).toMatchObject({ code: 'ERR_INVALID_PATH' })
 })
 
-needs('linux', 'sqlite3')('field case 11: a live connection keeps its locks and its commits', async () => {
+needs('linux', 'sqlite3')('a live connection keeps its locks and its commits', async () => {
   const path = `${dir('h')}/chat.db`
   const db = new Database(path)
   db.exec('PRAGMA journal_mode = WAL; CREATE TABLE t (x); INSERT INTO t VALUES (1)')

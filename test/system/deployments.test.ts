@@ -1,4 +1,4 @@
-// Odd deployments, on the real thing. Cases 11, 13, 14, 17 and 18 are with the adapter, tree or policy that they test.
+// Odd deployments, on the real thing.
 
 import fs from 'node:fs'
 import path from 'node:path'
@@ -27,14 +27,14 @@ const saveToken = async (home) => {
   return [await home.readFile('auth.json', { encoding: 'utf8' }), ...home.findings.map(({ code }) => code)]
 }
 
-test('field case 1: a Kubernetes volume is one finding, and what is made in it is private', async () => {
+test('a Kubernetes volume is one finding, and what is made in it is private', async () => {
   dir('h', 0o2775, 0, 1000)
   expect(await inHome(ALICE, saveToken)).toEqual({ value: ['token', 'open-mode'] })
   expect(await readableBy({ uid: 1001, gid: 1000 }, at('h'), at('h/auth.json'), at('h/logs'))).toEqual([at('h')])
 })
 
 needs('mounts', 'strace')(
-  'field case 2: a read-only home starts and reads with no chmod, and exports with a clean error',
+  'a read-only home starts and reads with no chmod, and exports with a clean error',
   async () => {
     file('h/config.json', 0o600, ALICE)
     const space = await mounts(READ_ONLY, dir('h', 0o700, 1000))
@@ -50,7 +50,7 @@ needs('mounts', 'strace')(
   },
 )
 
-needs('bindfs')('field case 3: where chmod is ignored no secret is written, until SKIP_CHMOD is set', async () => {
+needs('bindfs')('where chmod is ignored no secret is written, until SKIP_CHMOD is set', async () => {
   dir('disk', 0o777)
   dir('disk/h', 0o777, 1000)
   const space = { ...ALICE, ...(await bindfs(at('disk'), dir('c'), '--chmod-ignore', '--perms=a+rwX')) }
@@ -64,32 +64,29 @@ needs('bindfs')('field case 3: where chmod is ignored no secret is written, unti
   })
 })
 
-needs('bindfs', 'strace')(
-  'field case 4: where chmod and link fail and modes are private, everything works',
-  async () => {
-    const space = await bindfs(dir('disk', 0o700, 1000), dir('smb'), '--chmod-deny', '--perms=u+rwx:go-rwx')
-    const prefix = [...space.prefix, 'strace', '-f', '-o', '/dev/null', '-e', 'inject=/chmod|^link:error=EOPNOTSUPP']
-    const { value } = await inHome(
-      { ...ALICE, prefix },
-      async (home, { attempt }) => {
-        await home.writeFile('auth.json', 'first', { overwrite: false })
-        await home.writeFile('auth.json', 'second')
-        await home.sqlite('cache/chat.db')
-        await (await home.mediaCache('images')).write('x')
-        const { entries } = await home.exportArchive()
-        return [
-          entries,
-          (await home.reconcile({ strict: true })).ok,
-          (await attempt(() => home.writeFile('auth.json', 'x', { overwrite: false }))).code,
-        ]
-      },
-      { dir: at('smb/h') },
-    )
-    expect([...value, textOf(at('disk/h/auth.json'))]).toEqual([2, true, 'EEXIST', 'second'])
-  },
-)
+needs('bindfs', 'strace')('where chmod and link fail and modes are private, everything works', async () => {
+  const space = await bindfs(dir('disk', 0o700, 1000), dir('smb'), '--chmod-deny', '--perms=u+rwx:go-rwx')
+  const prefix = [...space.prefix, 'strace', '-f', '-o', '/dev/null', '-e', 'inject=/chmod|^link:error=EOPNOTSUPP']
+  const { value } = await inHome(
+    { ...ALICE, prefix },
+    async (home, { attempt }) => {
+      await home.writeFile('auth.json', 'first', { overwrite: false })
+      await home.writeFile('auth.json', 'second')
+      await home.sqlite('cache/chat.db')
+      await (await home.mediaCache('images')).write('x')
+      const { entries } = await home.exportArchive()
+      return [
+        entries,
+        (await home.reconcile({ strict: true })).ok,
+        (await attempt(() => home.writeFile('auth.json', 'x', { overwrite: false }))).code,
+      ]
+    },
+    { dir: at('smb/h') },
+  )
+  expect([...value, textOf(at('disk/h/auth.json'))]).toEqual([2, true, 'EEXIST', 'second'])
+})
 
-test("field case 5: a dotfile manager's links stay, and an export holds their targets", async () => {
+test("a dotfile manager's links stay, and an export holds their targets", async () => {
   dir('dotfiles/acme', 0o755, 1000)
   dir('store', 0o755, 1000)
   const links = [
@@ -105,7 +102,7 @@ test("field case 5: a dotfile manager's links stay, and an export holds their ta
   expect([textOf(at('store/config')), await must(['tar', '-xOf', value, 'acme/config.json'])]).toEqual(['new', 'new'])
 })
 
-needs('mounts')("field case 6: a link to root's file on a read-only mount is a finding, and reads", async () => {
+needs('mounts')("a link to root's file on a read-only mount is a finding, and reads", async () => {
   dir('h', 0o700, 1000)
   link('h/config.json', file('store/config', 0o444), 1000)
   const space = { ...ALICE, ...(await mounts(READ_ONLY, at('store'))) }
@@ -117,20 +114,17 @@ needs('mounts')("field case 6: a link to root's file on a read-only mount is a f
     expect(await inHome(space, read, { managed })).toEqual({ value: ['old', 'open-mode'] })
 })
 
-needs('mounts')(
-  'field case 7: a single-file mount is rewritten in place, or the error names the staged copy',
-  async () => {
-    dir('h', 0o700, 1000)
-    const script = 'mount -t tmpfs -o size=64k none "$1"; install -o 1000 -m 644 "$2" "$1/f"; mount --bind "$1/f" "$2"'
-    const space = { ...ALICE, ...(await mounts(script, dir('small'), file('h/config.json'))) }
-    expect((await inHome(space, (home) => home.writeFile('config.json', 'n'))).value).toMatchObject({ mode: 0o600 })
-    expect([textOf(space.view(at('small/f'))), namesIn(at('h'))]).toEqual(['n', ['config.json', 'logs']])
-    const { code, message } = await inHome(space, (home) => home.writeFile('config.json', 'x'.repeat(100_000)))
-    expect([code, textOf(message.split(' ').at(-1)).length]).toEqual(['ENOSPC', 100_000])
-  },
-)
+needs('mounts')('a single-file mount is rewritten in place, or the error names the staged copy', async () => {
+  dir('h', 0o700, 1000)
+  const script = 'mount -t tmpfs -o size=64k none "$1"; install -o 1000 -m 644 "$2" "$1/f"; mount --bind "$1/f" "$2"'
+  const space = { ...ALICE, ...(await mounts(script, dir('small'), file('h/config.json'))) }
+  expect((await inHome(space, (home) => home.writeFile('config.json', 'n'))).value).toMatchObject({ mode: 0o600 })
+  expect([textOf(space.view(at('small/f'))), namesIn(at('h'))]).toEqual(['n', ['config.json', 'logs']])
+  const { code, message } = await inHome(space, (home) => home.writeFile('config.json', 'x'.repeat(100_000)))
+  expect([code, textOf(message.split(' ').at(-1)).length]).toEqual(['ENOSPC', 100_000])
+})
 
-needs('mounts')('field case 8: on a full disk the old contents stand', async () => {
+needs('mounts')('on a full disk the old contents stand', async () => {
   const space = await mounts('mount -t tmpfs -o size=64k,uid=1000,mode=700 none "$1"', dir('small'))
   const results = await runAs(
     { ...ALICE, ...space },
@@ -148,7 +142,7 @@ needs('mounts')('field case 8: on a full disk the old contents stand', async () 
   expect(results).toEqual(Array(3).fill(['ENOSPC', at('small/f'), 'old', 'f']))
 })
 
-test("field case 9: what root makes in a user's home is the user's", async () => {
+test("what root makes in a user's home is the user's", async () => {
   dir('h', 0o755, 1000)
   file('h/config.json', 0o644, ALICE)
   const home = await open()
@@ -163,7 +157,7 @@ test("field case 9: what root makes in a user's home is the user's", async () =>
 
 const member = (account) => ({ ...account, groups: [TEAM], umask: 0o007, env: { ACME_MANAGED: '1' } })
 
-test("field case 10: two accounts use each other's files in a managed home", async () => {
+test("two accounts use each other's files in a managed home", async () => {
   dir('h', 0o2770, 1000, TEAM)
   const work = async (home, { require }) => {
     const log = await (await home.browserProfile()).openLog()
@@ -184,7 +178,7 @@ test("field case 10: two accounts use each other's files in a managed home", asy
   ])
 })
 
-test('field case 12: an export directory that another account planted is not used', async () => {
+test('an export directory that another account planted is not used', async () => {
   const planted = `${process.env.TMPDIR}/acme-profile-exports-1000`
   fs.chmodSync(process.env.TMPDIR, 0o1777)
   for (const plant of [() => fs.mkdirSync(planted), () => fs.symlinkSync(dir('bobs', 0o777, 1001), planted)]) {
@@ -199,23 +193,20 @@ test('field case 12: an export directory that another account planted is not use
   }
 })
 
-needs('root', 'strace')(
-  'field case 15: a writer killed before the rename leaves a private file, which turns stale',
-  async () => {
-    const target = file('h/notes', 0o600)
-    const write = program(({ pfs }, path) => pfs.writePrivateFile(path, 'new'), [target])
-    await exec(['strace', '-f', '-o', '/dev/null', '-e', 'inject=/^rename:signal=KILL', ...write])
-    const leftover = at('h', namesIn(at('h'))[0])
-    expect([textOf(target), textOf(leftover), modeOf(leftover)]).toEqual(['old', 'new', 0o600])
-    const home = await open()
-    expect((await home.exportArchive()).skipped).toContainEqual({ path: path.basename(leftover), reason: 'staged' })
-    expect((await home.audit()).findings).toEqual([])
-    fs.utimesSync(leftover, new Date(), new Date(Date.now() - 25 * 3_600_000))
-    expect((await home.audit()).findings).toMatchObject([{ path: leftover, code: 'stale-temp' }])
-  },
-)
+needs('root', 'strace')('a writer killed before the rename leaves a private file, which turns stale', async () => {
+  const target = file('h/notes', 0o600)
+  const write = program(({ pfs }, path) => pfs.writePrivateFile(path, 'new'), [target])
+  await exec(['strace', '-f', '-o', '/dev/null', '-e', 'inject=/^rename:signal=KILL', ...write])
+  const leftover = at('h', namesIn(at('h'))[0])
+  expect([textOf(target), textOf(leftover), modeOf(leftover)]).toEqual(['old', 'new', 0o600])
+  const home = await open()
+  expect((await home.exportArchive()).skipped).toContainEqual({ path: path.basename(leftover), reason: 'staged' })
+  expect((await home.audit()).findings).toEqual([])
+  fs.utimesSync(leftover, new Date(), new Date(Date.now() - 25 * 3_600_000))
+  expect((await home.audit()).findings).toMatchObject([{ path: leftover, code: 'stale-temp' }])
+})
 
-needs('root', 'setfacl')('field case 16: a default ACL gives another account nothing', async () => {
+needs('root', 'setfacl')('a default ACL gives another account nothing', async () => {
   await must(['setfacl', '-m', 'u:1001:rwx,d:u:1001:rwx', dir('h', 0o700, 1000)])
   const { value } = await inHome(ALICE, async (home, { fs, require }) => {
     const { bootstrap, envFile, cwdFile } = await home.shellSnapshot()
@@ -228,7 +219,7 @@ needs('root', 'setfacl')('field case 16: a default ACL gives another account not
   expect(await readableBy(BOB, ...value)).toEqual([at('h/bare')])
 })
 
-test('field case 19: a web server reaches public/ and nothing else, after a restart and a repair', async () => {
+test('a web server reaches public/ and nothing else, after a restart and a repair', async () => {
   for (const name of ['h', 'h/public', 'h/chrome-debug']) dir(name, 0o755, 1000)
   dir('h/sessions', 0o700, 1000)
   const files = ['public/index.html', 'chrome-debug/launch-stderr.log', 'sessions/1.json'].map((name) =>
@@ -243,12 +234,12 @@ test('field case 19: a web server reaches public/ and nothing else, after a rest
   }
 })
 
-test('field case 20: a path through a system link works', async () => {
+test('a path through a system link works', async () => {
   dir('private/var/acme', 0o755, 1000)
   expect(await inHome(ALICE, saveToken, { dir: `${link('var', 'private/var')}/acme/h` })).toEqual({ value: ['token'] })
 })
 
-test('field case 21: after root ran on its volume, the service still has its home', async () => {
+test('after root ran on its volume, the service still has its home', async () => {
   dir('h', 0o2775, 0, 1000)
   for (const _ of ['root first', 'service first']) {
     await (await open()).reconcile()
@@ -260,7 +251,7 @@ test('field case 21: after root ran on its volume, the service still has its hom
   })
 })
 
-test("field case 21: a token that root writes in a managed home is the service's", async () => {
+test("a token that root writes in a managed home is the service's", async () => {
   const read = (home) => home.readFile('auth.json', { encoding: 'utf8' })
   for (const owner of [1000, 0]) {
     dir('h', 0o2770, owner, TEAM)
@@ -269,7 +260,7 @@ test("field case 21: a token that root writes in a managed home is the service's
   }
 })
 
-test('field case 22: root refuses a home that another account made first in a temp directory', async () => {
+test('root refuses a home that another account made first in a temp directory', async () => {
   dir('tmp', 0o1777)
   dir('tmp/acme', 0o777, 1001)
   link('tmp/linked', dir('bobs', 0o700, 1001), 1001)

@@ -29,7 +29,7 @@ test('a repair only narrows, a second one changes nothing, and an audit agrees w
   await fc.assert(fc.asyncProperty(tree, policies, holds), { seed: 6, numRuns: 80 })
 })
 
-test('field case 14: scripts still run, and links, a store and a sticky directory are left', async () => {
+test('scripts still run, and links, a store and a sticky directory are left', async () => {
   const script = file('t/run.sh', 0o755, { text: '#!/bin/sh\necho ran' })
   fs.linkSync(file('outside/store'), at('t/dep'))
   link('t/link', at('outside'))
