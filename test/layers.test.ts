@@ -1,8 +1,8 @@
-// The lint rules that keep the layers apart. A rule that matched nothing would pass unnoticed.
+// The layout of the repository. A lint rule that keeps the layers apart would pass unnoticed if it matched nothing.
 
 import fs from 'node:fs'
 import path from 'node:path'
-import { expect } from 'vitest'
+import { expect, test } from 'vitest'
 import { exec } from './rigs/child.ts'
 import { at, file } from './rigs/files.ts'
 import { needs } from './rigs/needs.ts'
@@ -32,4 +32,12 @@ needs()('Biome refuses a way round the core, sys or the policy', async () => {
   const { stdout } = await exec([process.execPath, biome, 'lint', '--reporter=github', 'src'], { cwd: at() })
   const refused = new Set(stdout.match(/(?<=^::error .*file=[^,]*src\/)[^,]+/gm))
   expect([...refused].sort()).toEqual(Object.keys(BREACHES).sort())
+})
+
+test('each test file is named after a source file, unless it tests the library as a whole', () => {
+  const whole = /^(system[\\/].*|docs|layers|package)\.test\.ts$/
+  const tests = fs.readdirSync('test', { recursive: true }).filter((name) => name.endsWith('.test.ts'))
+  const mirrored = tests.filter((name) => !whole.test(name) && !name.includes('node_modules'))
+  expect(mirrored).not.toEqual([])
+  expect(mirrored.filter((name) => !fs.existsSync(path.join('src', name.replace(/\.test\.ts$/, '.ts'))))).toEqual([])
 })
