@@ -42,6 +42,7 @@ export const invalidPath = (path: unknown, problem: string): PrivateFsError =>
   new PrivateFsError('ERR_INVALID_PATH', `${shown(path)} ${problem}`, typeof path === 'string' ? path : undefined)
 
 const DESCRIPTIONS = {
+  EAGAIN: 'resource temporarily unavailable',
   EEXIST: 'file already exists',
   ELOOP: 'too many symbolic links encountered',
   EMFILE: 'too many open files',

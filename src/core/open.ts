@@ -10,6 +10,7 @@ import { awaiting, runAsync, runSync, type Task } from '../sys/task.js'
 import { checkCreation, checkEntry } from './check.js'
 import type { Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
+import { stagedName } from './names.js'
 import { Turn } from './order.js'
 import { type Outcome, reconcileOpened, verifyMode } from './reconcile.js'
 import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
@@ -63,7 +64,7 @@ export interface Opened<F> {
 }
 
 /** Open, check the descriptor, narrow, and only then truncate: a refusal loses nothing. */
-export function* openAt<F>(req: Request, place: Place, flags: number, opener: Opener<F>): Task<Opened<F>> {
+export function* openAt<F>(req: Request, place: Place, flags: number, opener: Opener<F>, turn?: Turn): Task<Opened<F>> {
   const use = flags & (sys.O_WRONLY | sys.O_RDWR) ? 'write' : 'read'
   const creates = !place.stat
   if (place.stat && flags & sys.O_EXCL) throw systemError('EEXIST', req.path)
@@ -83,13 +84,26 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
     }
     const reconciled = reconcileOpened(req, place, fd, creates ? 'created' : use)
     const outcome = verifyMode(req, reconciled)
-    if (flags & sys.O_TRUNC && !creates) yield* sys.truncate(fd)
+    if (flags & sys.O_TRUNC) {
+      // A Sync write has landed while the file was being opened, and must not be emptied.
+      if (turn?.superseded) throw systemError('EAGAIN', req.path)
+      if (!creates) sys.truncate(fd)
+      turn?.landed(place, outcome)
+    }
     return { file, stat: reconciled.stat, outcome }
   } catch (error) {
     opener.close(file)
-    if (creates) discard(place.at)
+    if (creates && !turn?.superseded) discard(place.at)
     throw error
   }
+}
+
+/** In call order, this open came first and its file was then replaced. So it gets a file that has no name. */
+function* openReplaced<F>(req: Request, { dir }: Place, flags: number, opener: Opener<F>): Task<Opened<F>> {
+  const place = dir.vacancy(stagedName())
+  const opened = yield* openAt(req, place, flags, opener)
+  discard(place.at)
+  return opened
 }
 
 /** The kernel gives a file server 45 seconds to hand back its lease on a file. */
@@ -104,9 +118,8 @@ export function* open<F>(req: Request, flags: number, opener: Opener<F>, turn: T
     {
       using place = yield* turn.enter(find)
       try {
-        const opened = yield* openAt(req, place, flags, opener)
-        if (flags & sys.O_TRUNC) turn.landed(place, opened.outcome as Outcome)
-        return opened
+        if (turn.superseded && flags & sys.O_TRUNC) return yield* openReplaced(req, place, flags, opener)
+        return yield* openAt(req, place, flags, opener, turn)
       } catch (error) {
         // The name came, went or became something else between the look and the open.
         const raced = place.stat ? hasCode(error, 'ENOENT', 'ELOOP', 'ENXIO') : hasCode(error, 'EEXIST')
@@ -124,7 +137,7 @@ export const useOf = (flags: string): 'read' | 'write' =>
 
 function openWith<F>(req: Request, flags: string, opener: Opener<F>): Task<Opened<F>> {
   const role = useOf(flags) === 'read' ? 'read' : 'change'
-  return Turn.take({ role }, (turn) => open(req, parseFlags(flags), opener, turn))
+  return Turn.take({ role, createOnly: flags.includes('x') }, (turn) => open(req, parseFlags(flags), opener, turn))
 }
 
 export const openSync = (req: Request, flags: string): number =>

@@ -4,6 +4,7 @@
 import * as sys from '../sys/fs.js'
 import { identityOf, isSameEntry } from '../sys/io.js'
 import { abortable, breathe, sleep } from '../sys/loop.js'
+import { child } from '../sys/platform.js'
 import { type Slot, Slots } from '../sys/slots.js'
 import { awaiting, canWait, runAsync, type Task } from '../sys/task.js'
 import type { Place } from './dir.js'
@@ -14,8 +15,8 @@ import { type Resolved, resolve } from './resolve.js'
 /** What a call means to do with a file. */
 export interface Claim {
   /**
-   * A `read` waits for every earlier call but a `stream`, whose source may itself be reading the file. The others wait
-   * for all. A `replace` has its data at hand and owes nothing to the old file; a `change` builds on what is there.
+   * Each waits for all earlier calls, except that a `read` never waits for a `stream`, whose source may itself be
+   * reading the file. A `replace` has its data at hand and owes nothing to the old file; a `change` builds on it.
    */
   readonly role: 'read' | 'change' | 'replace' | 'stream'
   /** The call is to fail if the file exists. */
@@ -26,7 +27,7 @@ export interface Claim {
 }
 
 interface Lane {
-  readonly key: string
+  readonly keys: Set<string>
   first?: Turn
   last?: Turn
   size: number
@@ -35,8 +36,16 @@ interface Lane {
 
 const lanes = new Map<string, Lane>()
 
-/** Names that some file system takes for one share a lane. At worst, a call waits when it need not. */
-const keyOf = ({ dir, name }: Place): string => `${identityOf(dir.at, dir.stat)}/${name.normalize().toLowerCase()}`
+/**
+ * A file is known by its path, which outlasts a directory that is replaced, and by its directory's identity, which
+ * sees through mounts. Names that some file system takes for one share a lane, so at worst a call waits in vain.
+ */
+function keysOf({ dir, name }: Place): [string, string] {
+  const folded = name.normalize().toLowerCase()
+  return [child(dir.real, folded), `${identityOf(dir.at, dir.stat)}/${folded}`]
+}
+
+const laneOf = ([path, identity]: [string, string]): Lane | undefined => lanes.get(path) ?? lanes.get(identity)
 
 /** Enough to keep the thread pool busy, and few enough that a burst of calls cannot use up the descriptors. */
 const slots = new Slots(32)
@@ -111,10 +120,12 @@ export class Turn {
 
   /** Says that the file at `place` has just got new contents, on top of which no earlier call's may land. */
   landed(place: Place, outcome: Outcome): void {
-    const lane = this.#lane ?? (lanes.size > 0 ? lanes.get(keyOf(place)) : undefined)
+    const lane = this.#lane ?? (lanes.size > 0 ? laneOf(keysOf(place)) : undefined)
     const isSameFile = (name: string) =>
       name === place.name || isSameEntry(sys.lstatExisting(place.at), place.dir.place(name).stat)
     for (let turn = lane?.first; turn && turn !== this; turn = turn.#after) {
+      // Of two calls that are to fail if the file exists, only one may be told that it made it.
+      if (this.#claim.createOnly && turn.#claim.createOnly) continue
       if (turn.#givesWay && isSameFile(turn.#name)) turn.superseded = outcome
     }
     this.#outcome = outcome
@@ -122,9 +133,13 @@ export class Turn {
 
   #join(place: Place): void {
     const { role, createOnly } = this.#claim
-    const key = keyOf(place)
-    const lane = lanes.get(key) ?? { key, size: 0, reads: 0 }
-    lanes.set(key, lane)
+    const keys = keysOf(place)
+    const lane = laneOf(keys) ?? { keys: new Set(), size: 0, reads: 0 }
+    for (const key of keys) {
+      if (lanes.has(key)) continue
+      lanes.set(key, lane)
+      lane.keys.add(key)
+    }
     this.#name = place.name
     // A call that is bound to find the file there has its EEXIST coming, whatever lands later.
     this.#givesWay = !createOnly || (!place.stat && lane.size === lane.reads)
@@ -153,11 +168,15 @@ export class Turn {
 
   static #advance(lane: Lane): void {
     let turn = lane.first
-    if (!turn) return void lanes.delete(lane.key)
+    if (!turn) {
+      for (const key of lane.keys) lanes.delete(key)
+      return
+    }
     turn.#start()
-    while (turn && turn.#claim.role === 'stream') turn = turn.#after
-    // A read must see an earlier replacement and yet not wait for a stream, so that replacement goes ahead too.
-    if (turn && (turn.#claim.role === 'read' || (turn.#claim.role === 'replace' && lane.reads > 0))) turn.#start()
+    if (turn.#claim.role !== 'stream' || lane.reads === 0) return
+    // A read passes the stream and the changes that need its result. It must see a replacement, so that goes ahead too.
+    while (turn && (turn.#claim.role === 'stream' || turn.#claim.role === 'change')) turn = turn.#after
+    if (turn) turn.#start()
   }
 
   #start(): void {

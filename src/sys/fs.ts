@@ -31,6 +31,7 @@ export const opendir = (path: string, bufferSize: number, encoding: BufferEncodi
   fs.opendirSync(native(path), { bufferSize, encoding })
 
 export const open = (path: string, flags: number, mode?: number): number => fs.openSync(native(path), flags, mode)
+export const truncate = (fd: number): void => fs.ftruncateSync(fd)
 export const close = (fd: number): void => fs.closeSync(fd)
 export const mkdir = (path: string, mode: number): void => void fs.mkdirSync(native(path), mode)
 export const rmdir = (path: string): void => fs.rmdirSync(native(path))
@@ -67,12 +68,6 @@ export const fsync = (fd: number): Task<void> =>
   step(
     () => fs.fsyncSync(fd),
     (done) => fs.fsync(fd, done),
-  )
-
-export const truncate = (fd: number): Task<void> =>
-  step(
-    () => fs.ftruncateSync(fd),
-    (done) => fs.ftruncate(fd, done),
   )
 
 export const openHandle = (path: string, flags: number, mode: number): Promise<FileHandle> =>

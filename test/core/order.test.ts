@@ -126,6 +126,38 @@ test('no earlier write lands on top of a Sync one, and each resolves', async () 
   }
 })
 
+test('an open that was to truncate does not empty a later Sync write', async () => {
+  for (const before of [() => {}, () => file('f', 0o600), () => void write(at('f'), 'queued')]) {
+    fs.rmSync(at('f'), { force: true })
+    before()
+    const opening = pfs.openPrivateFile(at('f'), 'w')
+    writeSync(at('f'), 'final')
+    await finishFile(await opening, 'x')
+    expect({ text: textOf(at('f')), names: namesIn(at()) }).toEqual({ text: 'final', names: ['f'] })
+  }
+})
+
+test('of a promise write and a Sync write with overwrite: false, only one wins, also without hard links', async () => {
+  for (const name of ['linked', 'copied']) {
+    const [claim, plain] = [write(at(name), 'a', { overwrite: false }), write(at(`${name}2`), 'old')]
+    if (name === 'copied') {
+      spy('linkSync').mockImplementation(() => {
+        throw Object.assign(new Error('no links'), { code: 'EPERM' })
+      })
+    }
+    for (const each of [name, `${name}2`]) writeSync(at(each), 'b', { overwrite: false })
+    await Promise.all([expect(claim).rejects.toMatchObject({ code: 'EEXIST' }), plain])
+    expect([name, `${name}2`].map((each) => textOf(at(each)))).toEqual(['b', 'b'])
+  }
+})
+
+test('order holds on a path whose directory is replaced meanwhile', async () => {
+  const earlier = Promise.allSettled([write(at('d/f'), '1'), write(at('d/f'), '2')])
+  fs.renameSync(at('d'), at('aside'))
+  await Promise.all([write(at('d/f'), '3', { fsync: false }), earlier])
+  expect(textOf(at('d/f'))).toBe('3')
+})
+
 test('a Sync write that fails leaves an earlier write to land', async () => {
   const earlier = write(file('f'), 'earlier')
   expect(await failure(() => writeSync(at('f'), 'refused', { overwrite: false }))).toMatchObject({ code: 'EEXIST' })
@@ -153,6 +185,9 @@ test('a stream can read the file that it replaces, also with another write queue
   expect(textOf(at('f'))).toBe('was old')
   await Promise.all([write(at('f'), edit()), write(at('f'), 'later')])
   expect(textOf(at('f'))).toBe('later')
+  const [, log] = await Promise.all([write(at('f'), edit()), pfs.openPrivateFile(at('f'), 'a')])
+  await finishFile(log, '!')
+  expect(textOf(at('f'))).toBe('was later!')
 })
 
 test('a Buffer can be refilled as soon as the call returns', async () => {
@@ -217,14 +252,10 @@ test('a waiting call honours its signal at once, and those behind it go on', asy
   const [first, held] = [write(file('f'), gate), pfs.openPrivateFile(at('f'), 'a')]
   const stop = new AbortController()
   const { signal } = stop
-  const waiting = [
-    read(at('f'), { signal }),
-    write(at('f'), 'x', { signal }),
-    pfs.writeSharedFile(at('f'), 'x', { signal }),
-  ]
+  const waiting = [write(at('f'), 'x', { signal }), pfs.writeSharedFile(at('f'), 'x', { signal })]
   const last = write(at('f'), 'last')
   stop.abort()
-  expect((await Promise.allSettled(waiting)).map(({ reason }) => reason)).toEqual(Array(3).fill(signal.reason))
+  expect((await Promise.allSettled(waiting)).map(({ reason }) => reason)).toEqual(Array(2).fill(signal.reason))
   gate.push(null)
   await Promise.all([first, last, finishFile(await held)])
   expect(textOf(at('f'))).toBe('last')
