@@ -75,7 +75,8 @@ export class PendingFile implements Disposable {
     } catch (error) {
       return this.#stageElsewhere(error)
     }
-    if (this.#replacement) this.#outcome = yield* this.#replacement.copyAccess(this.#fd as number, created.stat)
+    if (this.#replacement)
+      this.#outcome = yield* this.#replacement.copyAccess(this.#fd as number, created.stat, this.#staging.signal)
   }
 
   #open(req: Request): Reconciled {
@@ -102,10 +103,11 @@ export class PendingFile implements Disposable {
   *createWith(bytes: Uint8Array, make: (path: string, mode: number) => Task<void>): Task<void> {
     const { at } = this.#staged
     const old = this.#replacement?.old
+    // Where neither the group nor an ACL makes a difference, the old mode can be given at once, which needs no chmod.
+    const atOnce = old && !groupMatters(old.mode) && !(yield* this.#replacement.involvesAcl())
     this.#removable = true
     try {
-      // Where the group makes no difference, the old mode can be given at once, which also works without chmod.
-      yield* make(at, old && !groupMatters(old.mode) ? (old.mode & 0o777) | 0o600 : decideMode(this.#creation))
+      yield* make(at, atOnce ? (old.mode & 0o777) | 0o600 : decideMode(this.#creation))
     } catch (error) {
       this.#stageElsewhere(error)
       return yield* this.write(bytes)
@@ -118,7 +120,7 @@ export class PendingFile implements Disposable {
     if (stat.nlink > 1) throw keepsChanging(this.#req.path)
     if (short) yield* this.write(bytes.subarray(stat.size))
     this.#outcome = this.#replacement
-      ? yield* this.#replacement.copyAccess(this.#fd, stat)
+      ? yield* this.#replacement.copyAccess(this.#fd, stat, this.#staging.signal)
       : verifyMode(this.#req, { before: undefined, plan: { mode: permissions(stat) }, stat })
   }
 

@@ -123,8 +123,8 @@ export function cannotKeepGroup({ path, caller }: Request, gid: number, cause: u
 }
 
 export function cannotKeepAcl(path: string): PrivateFsError {
-  const found = `${quote(path)} may have an ACL, which cp could not give to a replacement, so the same mode could open it to other accounts.`
-  const fix = 'Make it readable to this account, write it in place, or remove it first.'
+  const found = `${quote(path)} or its directory has an ACL, and ls, cp and setfacl could not give a replacement the same, so the same mode could open it to other accounts.`
+  const fix = 'Install the acl package and make the file readable to this account, or write it in place.'
   return new PrivateFsError('ERR_CANNOT_PROTECT', `${found} ${fix}`, path)
 }
 

@@ -83,26 +83,59 @@ test("an account that an ACL names keeps its access, and the file's group gains 
 })
 
 needs('root', 'strace')(
-  'the default policy starts no program, and no file ever has bits that it must lose',
+  'the default policy starts no program, and a file stays closed until it has its ACL',
   async () => {
-    const prefix = ['strace', '-fy', '-o', at('log'), '-e', 'trace=execve,/chmod,/setxattr']
+    const prefix = ['strace', '-fy', '-o', at('log'), '-e', 'trace=execve,openat,/chmod']
     await runAs({ prefix }, ({ pfs }, path) => pfs.writePrivateFile(path, 'new'), file('private', 0o664))
-    expect(textOf(at('log'))).not.toMatch('/cp"')
-    await runAs({ prefix }, replace, 'managed', file('tool', 0o4750))
-    const setId = textOf(at('log')).match(/^.*, 0\d*4750\).*/gm)
-    expect(setId).toEqual(setId.map(() => expect.stringContaining('(deleted)')))
-    expect(at('tool')).toHaveMode(0o750)
+    expect(textOf(at('log')).match(/execve\(/g)).toHaveLength(1)
+    for (const how of ['managed', 'shared']) {
+      setfacl('u:1002:---', file(how, 0o4755))
+      await runAs({ prefix }, replace, how, at(how))
+      const named = textOf(at('log'))
+        .split('\n')
+        .filter((line) => /\.private-fs-/.test(line) && !line.includes('(deleted)'))
+      const modes = named.flatMap((line) => /, (0\d+)\)/.exec(line)?.[1] ?? [])
+      expect({ how, first: new Set(modes.slice(0, -1)), last: modes.at(-1) }).toEqual({
+        how,
+        first: new Set(['0600']),
+        last: '0755',
+      })
+    }
   },
 )
 
-needs('mounts', 'busybox')('a cp that fails is an error, and one that knows no ACLs is done without', async () => {
-  const failing = file('failing', 0o755, { text: '#!/bin/sh\ncase "$*" in *--version) ;; *) exit 1 ;; esac\n' })
-  const busybox = file('busybox-cp', 0o755, { text: '#!/bin/sh\nexec busybox cp "$@"\n' })
-  const path = file('d/f', 0o640)
-  const withCp = async (cp) => tryAs(await mounts('mount --bind "$1" /bin/cp', cp), replace, 'managed', path)
-  expect(await withCp(failing)).toMatchObject({ code: 'ERR_CANNOT_PROTECT', message: expect.stringMatching('ACL') })
-  expect({ text: textOf(path), names: namesIn(at('d')) }).toEqual({ text: 'old', names: ['f'] })
-  expect(await withCp(busybox)).toEqual({})
+needs('mounts', 'setfacl')(
+  'a cp that fails or copies no ACL is an error, and one that leaves an inherited ACL is helped',
+  async () => {
+    const withCp = async (text, path) =>
+      tryAs(
+        await mounts('mount --bind "$1" /bin/cp', file(`cp${text.length}`, 0o755, { text: `#!/bin/sh\n${text}` })),
+        replace,
+        'managed',
+        path,
+      )
+    const onlyMode = 'exec /bin/chmod --reference="$3" "$4"'
+    const own = file('own/f', 0o640)
+    setfacl('u:1002:r', own)
+    for (const cp of ['exit 1', onlyMode]) {
+      expect(await withCp(cp, own)).toMatchObject({ code: 'ERR_CANNOT_PROTECT', message: expect.stringMatching('ACL') })
+      expect({ text: textOf(own), names: namesIn(at('own')) }).toEqual({ text: 'old', names: ['f'] })
+    }
+    const plain = file('inherits/f', 0o640)
+    setfacl('d:u:1002:r', at('inherits'))
+    expect(await withCp(onlyMode, plain)).toEqual({})
+    expect({ text: textOf(plain), mode: modeOf(plain), seen: await readableBy(CAROL, plain) }).toEqual({
+      text: 'new',
+      mode: 0o640,
+      seen: [],
+    })
+  },
+)
+
+needs('mounts', 'busybox')("where ls can't show an ACL, a replacement still works", async () => {
+  const ls = file('ls', 0o755, { text: '#!/bin/sh\nexec /bin/busybox ls "$@"\n' })
+  const path = file('f', 0o640)
+  await runAs(await mounts('mount --bind "$1" /bin/ls', ls), replace, 'managed', path)
   expect({ text: textOf(path), mode: modeOf(path) }).toEqual({ text: 'new', mode: 0o640 })
 })
 
