@@ -38,11 +38,11 @@ export {
 export {
   isDue,
   type Outcome,
-  type Reconciled,
   reconcileDir,
   reconcileDirSync,
   reconcileFile,
   reconcileFileSync,
+  reconcileIfThere,
   reconcileInPlace,
   reconcilePath,
 } from './reconcile.js'

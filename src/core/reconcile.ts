@@ -106,14 +106,20 @@ export function reconcileInPlace(req: Request, place: Place, stat: Stats, use: U
   return reconcileOpened(req, place, dir.fd, use)
 }
 
-export function reconcilePath(req: Request, use: Use = 'reconcile'): Outcome {
+/** Gives nothing if there is no such entry. */
+export function reconcileIfThere(req: Request, use: Use = 'reconcile'): Reconciled | undefined {
   try {
     using place = resolve(req, 'read')
-    if (place.stat) return verifyMode(req, reconcileInPlace(req, place, place.stat, use))
+    return place.stat && reconcileInPlace(req, place, place.stat, use)
   } catch (error) {
-    if (!hasCode(error, 'ENOENT')) throw error
+    if (hasCode(error, 'ENOENT')) return undefined
+    throw error
   }
-  return { path: req.path, action: 'missing' }
+}
+
+export function reconcilePath(req: Request, use?: Use): Outcome {
+  const reconciled = reconcileIfThere(req, use)
+  return reconciled ? verifyMode(req, reconciled) : { path: req.path, action: 'missing' }
 }
 
 /** The synchronous form of `reconcileDir`. */

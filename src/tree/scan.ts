@@ -6,22 +6,23 @@ import {
   isProtected,
   isSystem,
   type PathLike,
-  type Reconciled,
   type Request,
+  reconcileIfThere,
   reconcileInPlace,
   refuseProtected,
   request,
-  resolve,
   whyUnchanged,
 } from '../core/index.js'
-import { codeOf, hasCode, PrivateFsError, systemError } from '../errors.js'
+import { codeOf, hasCode, PrivateFsError } from '../errors.js'
 import { CALLBACK, FLAG, LIMIT, PARSED, readOptions, type Schema, SIGNAL } from '../options.js'
-import { decideExisting, differs, permissions } from '../policy/decide.js'
+import { holdsStill } from '../policy/ancestry.js'
+import { decideExisting, differs, permissions, userOf } from '../policy/decide.js'
 import type { Policy } from '../policy/policy.js'
 import { isSnapshotName } from '../state/leftovers.js'
 import { peek } from '../sys/io.js'
 import { promised } from '../sys/loop.js'
 import { mountTest } from '../sys/mounts.js'
+import { canPin } from '../sys/pin.js'
 import { isWindows } from '../sys/platform.js'
 import { runAsync, type Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from './exposure.js'
@@ -72,6 +73,8 @@ interface Level {
   readonly reach?: Reach
   /** It is protected, or lies in a directory that is. */
   readonly guarded: boolean
+  /** It can't be held, and the way to it from the root leads through a directory that another account can write. */
+  readonly loose: boolean
 }
 
 class Scan implements Visitor {
@@ -84,7 +87,7 @@ class Scan implements Visitor {
   readonly #excluded: Selected
   readonly #isMount: (relative: string, stat: Stats) => boolean
   readonly #isSystemTree: boolean
-  readonly #levels: Level[] = [{ guarded: false }]
+  readonly #levels: Level[] = [{ guarded: false, loose: false }]
 
   constructor(root: Request, real: string, stat: Stats, options: TreeOptions, job: Job) {
     this.tally = new Tally(options.maxFindings ?? 1000)
@@ -110,7 +113,8 @@ class Scan implements Visitor {
     this.tally.scanned++
     if (entry.stat.isSymbolicLink()) return this.#visitLink(entry)
     const req = this.#requestFor(entry, entry.stat)
-    const { reach, guarded: above } = this.#levels[entry.depth] as Level
+    const level = this.#levels[entry.depth] as Level
+    const { reach } = level
     if (isWindows) {
       entry.enter = false
       return this.#add(unseen(req, entry, reach, 'unverified', { note: 'Windows has no mode bits' }))
@@ -118,12 +122,13 @@ class Scan implements Visitor {
     if (this.#isMount(entry.relative, entry.stat)) return this.#visitMount(req, entry, reach)
 
     const standing = this.#standingOf(req, entry)
-    const guarded = above || standing !== undefined
-    const attempt = guarded ? NO_NOTE : this.#repair(req, entry)
+    const guarded = level.guarded || standing !== undefined
+    const loose = level.loose || (!canPin() && entry.depth > 0 && !holdsStill(userOf(req), entry.stat, entry.dir.stat))
+    const attempt = guarded ? NO_NOTE : this.#repair(req, entry, loose)
     if (!attempt) return
     this.#add(judge(req, entry, reach, { standing, note: attempt.note }))
     entry.enter &&= entry.depth !== this.#job.maxDepth
-    if (entry.enter) this.#levels[entry.depth + 1] = { reach: inside(reach ?? OUTSIDE, entry.stat), guarded }
+    if (entry.enter) this.#levels[entry.depth + 1] = { reach: inside(reach ?? OUTSIDE, entry.stat), guarded, loose }
   }
 
   unreadable(entry: Entry, error: unknown): void {
@@ -166,12 +171,14 @@ class Scan implements Visitor {
   }
 
   /** Updates the entry's stat. It returns nothing if the entry has vanished, and a note if the mode stayed. */
-  #repair(req: Request, entry: Entry): Attempt | undefined {
+  #repair(req: Request, entry: Entry, loose = false): Attempt | undefined {
     const before = entry.stat
     if (!this.#job.repair || !isDue(before, decideExisting(req, before))) return NO_NOTE
+    if (loose) return SWAPPABLE
     try {
-      const { stat, plan, denial } =
-        req.follow === 'yes' ? reconcileTarget(req) : reconcileInPlace(req, entry, before, 'reconcile')
+      const done = req.follow === 'yes' ? reconcileIfThere(req) : reconcileInPlace(req, entry, before, 'reconcile')
+      if (!done) return undefined
+      const { stat, plan, denial } = done
       entry.stat = stat
       if (differs(before, stat)) {
         this.tally.changed++
@@ -180,7 +187,7 @@ class Scan implements Visitor {
       return permissions(stat) === plan.mode ? NO_NOTE : { note: whyUnchanged(denial) }
     } catch (error) {
       if (hasVanished(error)) return undefined
-      if (hasCode(error, 'ERR_UNSAFE_ANCESTOR')) return { note: 'another account could swap it meanwhile' }
+      if (hasCode(error, 'ERR_UNSAFE_ANCESTOR')) return SWAPPABLE
       // Any other refusal is for something that the finding itself says, such as a hard link.
       return error instanceof PrivateFsError ? NO_NOTE : { note: whyUnchanged(error) }
     }
@@ -210,11 +217,7 @@ interface Attempt {
 
 const NO_NOTE: Attempt = {}
 
-function reconcileTarget(req: Request): Reconciled {
-  using place = resolve(req, 'read')
-  if (!place.stat) throw systemError('ENOENT', req.path)
-  return reconcileInPlace(req, place, place.stat, 'reconcile')
-}
+const SWAPPABLE: Attempt = { note: 'another account could swap it meanwhile' }
 
 export const scan = (req: Request, options: TreeOptions, job: Job): Task<Report> =>
   withRoot(req, function* (place, stat) {

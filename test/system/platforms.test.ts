@@ -78,6 +78,15 @@ needs('mounts')(
     const tree = oldInstall('data/app/h', 1000)
     const report = await runAs({ ...ALICE, ...(await withoutProc()) }, ({ pfs }, dir) => pfs.reconcileTree(dir), tree)
     expect(report).toMatchObject({ changed: 4, total: 0 })
+
+    // Inside the tree, though, what another account could swap is only reported.
+    const ours = file('data/app/h/theirs/f', 0o644, ALICE)
+    dir('data/app/h/theirs', 0o775, 1001, 1000)
+    const again = await runAs({ ...ALICE, ...(await withoutProc()) }, ({ pfs }, dir) => pfs.reconcileTree(dir), tree)
+    expect(again.findings).toContainEqual(
+      expect.objectContaining({ path: ours, message: expect.stringMatching('swap') }),
+    )
+    expect(ours).toHaveMode(0o644)
   },
 )
 
