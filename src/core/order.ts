@@ -1,6 +1,7 @@
 // Within a thread, calls on one file take effect in the order in which they were made, however the path is spelled.
 // Each file that has promise calls in progress has a lane of turns. A Sync call can't wait, and takes no turn.
 
+import { systemError } from '../errors.js'
 import * as sys from '../sys/fs.js'
 import { identityOf, isSameEntry } from '../sys/io.js'
 import { abortable, breathe, sleep } from '../sys/loop.js'
@@ -92,9 +93,9 @@ export class Turn {
     if (!this.#lane) {
       const mayWait = yield* canWait()
       const place = find()
-      if (!mayWait) return place
       try {
-        this.#join(place)
+        if (mayWait) this.#join(place)
+        else this.#goNow(place)
       } finally {
         if (!this.#ready) place[Symbol.dispose]()
       }
@@ -120,15 +121,33 @@ export class Turn {
 
   /** Says that the file at `place` has just got new contents, on top of which no earlier call's may land. */
   landed(place: Place, outcome: Outcome): void {
-    const lane = this.#lane ?? (lanes.size > 0 ? laneOf(keysOf(place)) : undefined)
-    const isSameFile = (name: string) =>
-      name === place.name || isSameEntry(sys.lstatExisting(place.at), place.dir.place(name).stat)
-    for (let turn = lane?.first; turn && turn !== this; turn = turn.#after) {
-      // Of two calls that are to fail if the file exists, only one may be told that it made it.
-      if (this.#claim.createOnly && turn.#claim.createOnly) continue
-      if (turn.#givesWay && isSameFile(turn.#name)) turn.superseded = outcome
+    for (const turn of this.#earlierOn(place)) {
+      if (!turn.#givesWay) continue
+      turn.superseded = outcome
+      if (turn.#claim.role !== 'stream') continue
+      // Its source may stall for ever, and nothing depends on it any more.
+      turn.#start()
+      turn.#leave()
     }
     this.#outcome = outcome
+  }
+
+  /** The calls in progress on the very same file that were made before this one. */
+  #earlierOn(place: Place): Turn[] {
+    const lane = this.#lane ?? (lanes.size > 0 ? laneOf(keysOf(place)) : undefined)
+    const isSameFile = (name: string) =>
+      name === place.name || isSameEntry(sys.lstat(place.at), place.dir.place(name).stat)
+    const turns = []
+    for (let turn = lane?.first; turn && turn !== this; turn = turn.#after) {
+      if (turn.#claim.role !== 'read' && isSameFile(turn.#name)) turns.push(turn)
+    }
+    return turns
+  }
+
+  #goNow(place: Place): void {
+    // In call order the file exists already, though the call that makes it has not finished.
+    if (this.#claim.createOnly && this.#earlierOn(place).length > 0) throw systemError('EEXIST', place.real)
+    this.#ready = true
   }
 
   #join(place: Place): void {

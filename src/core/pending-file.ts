@@ -151,7 +151,6 @@ export class PendingFile implements Disposable {
       // FAT and some network file systems have no hard links.
       if (!hasCode(error, 'EPERM', 'EACCES', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EISDIR')) throw error
       yield* this.#copyTo(place, CREATE_NEW, () => discard(place.at))
-      this.#staging.turn?.landed(place, outcome)
     }
     this[Symbol.dispose]()
     return outcome

@@ -53,7 +53,8 @@ export function peek(path: string): Stats | undefined {
   }
 }
 
-export const isSameEntry = (a: Stats, b: Stats | undefined): boolean => a.ino === b?.ino && a.dev === b.dev
+export const isSameEntry = (a: Stats | undefined, b: Stats | undefined): boolean =>
+  a !== undefined && a.ino === b?.ino && a.dev === b.dev
 
 /** Text that stands for one entry. Inode numbers can pass 2^53, where a number would run neighbours together. */
 export function identityOf(path: string, stat: Stats): string {

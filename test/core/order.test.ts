@@ -137,18 +137,28 @@ test('an open that was to truncate does not empty a later Sync write', async () 
   }
 })
 
-test('of a promise write and a Sync write with overwrite: false, only one wins, also without hard links', async () => {
-  for (const name of ['linked', 'copied']) {
-    const [claim, plain] = [write(at(name), 'a', { overwrite: false }), write(at(`${name}2`), 'old')]
-    if (name === 'copied') {
-      spy('linkSync').mockImplementation(() => {
-        throw Object.assign(new Error('no links'), { code: 'EPERM' })
-      })
+test('a Sync call that needs a new file finds one that an earlier write is still making', async () => {
+  const earlier = [write(at('a'), 'real', { overwrite: false }), write(at('b'), 'real')]
+  for (const name of ['a', 'b']) {
+    for (const call of [
+      () => writeSync(at(name), 'default', { overwrite: false }),
+      () => pfs.openPrivateFileSync(at(name), 'wx'),
+    ]) {
+      expect(call).toThrow(expect.objectContaining({ code: 'EEXIST', path: at(name) }))
     }
-    for (const each of [name, `${name}2`]) writeSync(at(each), 'b', { overwrite: false })
-    await Promise.all([expect(claim).rejects.toMatchObject({ code: 'EEXIST' }), plain])
-    expect([name, `${name}2`].map((each) => textOf(at(each)))).toEqual(['b', 'b'])
   }
+  await Promise.all(earlier)
+  expect(['a', 'b'].map((name) => textOf(at(name)))).toEqual(['real', 'real'])
+})
+
+test('a stalled stream that a Sync write has replaced holds up nothing', async () => {
+  const gates = [stalled(), stalled()]
+  const streams = gates.map((gate) => write(at('f'), gate))
+  writeSync(at('f'), 'sync')
+  await write(at('f'), 'next')
+  for (const gate of gates) gate.push(null)
+  await Promise.all(streams)
+  expect(textOf(at('f'))).toBe('next')
 })
 
 test('order holds on a path whose directory is replaced meanwhile', async () => {
