@@ -41,7 +41,7 @@ function checkData(data: unknown): Data {
   // The value may be a secret, so only its type is named.
   throw new PrivateFsError(
     'ERR_INVALID_ARGUMENT',
-    `data is ${type}. Pass text, bytes or, in the promise form, a stream.`,
+    `data is ${type}. Pass text or bytes. Only writePrivateFile, a home's writeFile and a cache's write also take a stream.`,
   )
 }
 
@@ -105,9 +105,17 @@ export function fixedContent(path: string, data: Data, options: ContentOptions):
   return borrowed(path, viewOf(checked))
 }
 
+/** The streams that can be read only once, and that we have taken. */
+const taken = new WeakSet<object>()
+
 function readerOf(stream: DataStream): StreamReader {
-  if ('getReader' in stream) return stream.getReader()
   const node = stream as Partial<Readable>
+  if (taken.has(stream) || node.readableEnded) {
+    const message = 'data is a stream that has been read already, or that an earlier call took. Pass a new one.'
+    throw new PrivateFsError('ERR_INVALID_ARGUMENT', message)
+  }
+  if ('getReader' in stream || 'next' in stream || node.destroy) taken.add(stream)
+  if ('getReader' in stream) return stream.getReader()
   // A Node stream that fails while the write waits its turn would otherwise crash the process. The read reports it.
   node.on?.('error', () => {})
   const iterator = stream[Symbol.asyncIterator]()

@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import fs from 'node:fs'
 import { Readable } from 'node:stream'
 import { describe, expect } from 'vitest'
@@ -64,4 +66,26 @@ test('a stream is let go when another argument is refused', async () => {
     const stream = fs.createReadStream(at('missing'))
     expect([(await failure(() => call(stream))).code, stream.destroyed]).toEqual(['ERR_INVALID_PATH', true])
   }
+})
+
+test('a stream that has been used up is refused, rather than emptying the file', async () => {
+  const path = file('f')
+  const generator = (async function* () {
+    yield 'new'
+  })()
+  await failure(() => pfs.writePrivateFile(path, generator, { overwrite: false }))
+  const exited = spawn('echo', ['new'])
+  await once(exited, 'close')
+  const shared = Readable.from(['a', 'b'])
+  const first = pfs.writePrivateFile(file('g'), shared)
+  for (const data of [shared, generator, exited.stdout]) {
+    const refusal = { code: 'ERR_INVALID_ARGUMENT', message: expect.stringMatching('already') }
+    expect(await failure(() => pfs.writePrivateFile(path, data))).toMatchObject(refusal)
+  }
+  expect({ kept: textOf(path), first: textOf((await first).path) }).toEqual({ kept: 'old', first: 'ab' })
+})
+
+test('an iterable that starts afresh can be written again', async () => {
+  const again = { [Symbol.asyncIterator]: () => Readable.from(['x'])[Symbol.asyncIterator]() }
+  for (const name of ['a', 'b']) expect(textOf((await pfs.writePrivateFile(file(name), again)).path)).toBe('x')
 })
