@@ -3,7 +3,7 @@
 import type { Stats } from 'node:fs'
 import { decideReplacement, differs, groupMatters, locksOutOwner, type Plan, permissions } from '../policy/decide.js'
 import { GROUP } from '../policy/mode.js'
-import { copyAcl, haveAcls } from '../sys/acl.js'
+import { copyAcl, grant, haveAcls } from '../sys/acl.js'
 import * as sys from '../sys/fs.js'
 import { closer, ifThere, release } from '../sys/io.js'
 import { canPin, pinEntry } from '../sys/pin.js'
@@ -26,7 +26,8 @@ export class Replacement implements Disposable {
   readonly #plan: Plan
   /** Holds the old file while its ACL may matter, so that the ACL and the plan come from one and the same file. */
   #pin: number | undefined
-  #involvesAcl: boolean | undefined
+  /** Whether the old file has an ACL, and whether its directory has. */
+  #acls: boolean[] | undefined
 
   /** Checks that the file may be replaced. */
   constructor(req: Request, place: Place, seen: Stats) {
@@ -47,13 +48,12 @@ export class Replacement implements Disposable {
 
   /** Whether the old file has an ACL to pass on, or its directory one that a new file would inherit. */
   *involvesAcl(): Task<boolean> {
-    if (this.#involvesAcl !== undefined) return this.#involvesAcl
+    if (this.#acls) return this.#acls.includes(true)
     if (this.#pin === undefined || !(this.#plan.mode & GROUP)) return false
     using dir = closer(pinEntry(child(this.#place.dir.at, '.')))
-    const have = yield* haveAcls([this.#pin, dir.fd])
-    if (!have) throw cannotKeepAcl(this.#req.path)
-    this.#involvesAcl = have.includes(true)
-    return this.#involvesAcl
+    this.#acls = yield* haveAcls([this.#pin, dir.fd])
+    if (!this.#acls) throw cannotKeepAcl(this.#req.path)
+    return this.#acls.includes(true)
   }
 
   /** Gives an owner-only file the owner and the group, and only then the ACL and the mode, that the old one passes on. */
@@ -70,6 +70,10 @@ export class Replacement implements Disposable {
       using spare = closer(sys.open(at, CREATE_NEW, 0o600))
       sys.unlink(at)
       if (!(yield* copyAcl(this.#pin as number, spare.fd, fd, signal))) throw cannotKeepAcl(req.path)
+      // Where an ACL does the sharing, the former owner need not be in the group, so it gets an entry of its own.
+      const { uid, mode } = this.old
+      const needsEntry = this.#acls?.[0] && uid !== stat.uid && uid !== 0
+      if (needsEntry && !(yield* grant(fd, uid, (mode >> 6) & 7, signal))) throw cannotKeepAcl(req.path)
       stat = handle.stat()
     }
     this[Symbol.dispose]()

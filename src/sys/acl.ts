@@ -11,6 +11,8 @@ import { awaiting, canWait, type Task } from './task.js'
 /** Tools are run by absolute path, since the caller's PATH is not ours to trust. The last is where NixOS keeps them. */
 const PLACES = ['/usr/bin', '/bin', '/run/current-system/sw/bin']
 
+const find = (tool: string): string | undefined => PLACES.map((dir) => `${dir}/${tool}`).find(sys.exists)
+
 /** This process may not start programs at all. Any other failure to start one is a fault. */
 const FORBIDDEN = ['EACCES', 'EPERM', 'ENOSYS']
 
@@ -19,7 +21,7 @@ const FORBIDDEN = ['EACCES', 'EPERM', 'ENOSYS']
  * is missing or forbidden gives an empty output.
  */
 function* run(tool: string, flags: string[], descriptors: number[], signal?: AbortSignal): Task<string | undefined> {
-  const program = PLACES.map((dir) => `${dir}/${tool}`).find(sys.exists)
+  const program = find(tool)
   if (!program) return ''
   const args = [...flags, ...descriptors.map((_, i) => pinnedPath(3 + i))]
   const options: SpawnOptions = { env: {}, cwd: '/', stdio: ['ignore', 'pipe', 'ignore', ...descriptors] }
@@ -67,4 +69,12 @@ export function* copyAcl(from: number, spare: number, to: number, signal?: Abort
     have = yield* haveAcls([from, to])
   }
   return have !== undefined && have[0] === have[1]
+}
+
+/** Names an account in a file's ACL, with `bits` such as 6 for read and write. The mask stays. Returns whether it worked. */
+export function* grant(fd: number, uid: number, bits: number, signal?: AbortSignal): Task<boolean> {
+  return (
+    Boolean(find('setfacl')) &&
+    (yield* run('setfacl', ['--no-mask', `--modify=u:${uid}:${bits}`], [fd], signal)) !== undefined
+  )
 }

@@ -139,6 +139,15 @@ needs('mounts', 'busybox')("where ls can't show an ACL, a replacement still work
   expect({ text: textOf(path), mode: modeOf(path) }).toEqual({ text: 'new', mode: 0o640 })
 })
 
+test('an owner keeps its access when an account that the ACL names replaces the file', async () => {
+  dir('d', 0o2777, 0, TEAM)
+  const path = file('d/f', 0o600, { uid: 1001, gid: TEAM })
+  setfacl('u:1000:rw', path)
+  await runAs(ALICE, replace, 'managed', path)
+  const readers = await Promise.all([ALICE, BOB, { ...CAROL, groups: [TEAM] }].map((each) => readableBy(each, path)))
+  expect({ text: textOf(path), readers }).toEqual({ text: 'new', readers: [[path], [path], []] })
+})
+
 test('a file that only another account can read is not taken from it', async () => {
   dir('d', 0o2770, 1001, TEAM)
   const path = file('d/f', 0o600, { uid: 1001, gid: TEAM })
