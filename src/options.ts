@@ -31,7 +31,9 @@ export const PARSED: Check = () => {}
 /** What people pass out of habit from node:fs. */
 const HINTS = new Map([
   ['flag', " To append, use openPrivateFile(path, 'a'); to write only a new file, pass overwrite: false."],
+  ['flush', ' A write is flushed unless fsync is false.'],
   ['mode', ' The policy decides the mode; writeSharedFile keeps the one that a file has.'],
+  ['recursive', ' Missing parents are always created.'],
 ])
 
 function unknownOption(name: string, known: string[]): PrivateFsError {
@@ -45,9 +47,9 @@ function unknownOption(name: string, known: string[]): PrivateFsError {
 /** Returns a copy without the undefined ones. As in node:fs, an encoding may stand in place of the options. */
 export function readOptions<T extends object>(given: NoInfer<T> | string | undefined, schema: Schema<T>): T {
   const options: Record<string, unknown> = {}
-  if (given === undefined) return options as T
+  if (given === undefined || given === null) return options as T
   const source = (typeof given === 'string' && 'encoding' in schema ? { encoding: given } : given) as typeof options
-  if (typeof source !== 'object' || source === null || Array.isArray(source)) {
+  if (typeof source !== 'object' || Array.isArray(source)) {
     throw invalidArgument('options', given, 'an object of named options')
   }
   for (const name in source) {

@@ -124,6 +124,7 @@ test("one function's option is unknown to another, and the error lists the right
     [() => home.createDir('d', { policy: home.policy }), 'are secret, followSymlinks.'],
     [() => pfs.resolvePolicy({ owner: { user: 1000 } }), 'are uid, gid.'],
     [() => pfs.writePrivateFile(at('f'), 'x', { flag: 'a' }), 'To append'],
+    [() => pfs.createPrivateDir(at('d'), { recursive: true }), 'always created'],
     [() => pfs.reconcileTree(at(), { toString: 1 }), 'no option toString'],
   ]) {
     expect(await failure(call)).toMatchObject({ code: 'ERR_INVALID_ARGUMENT', message: expect.stringContaining(known) })

@@ -129,7 +129,7 @@ export function cannotKeepAcl(path: string): PrivateFsError {
 }
 
 export function wouldLockOut({ path, caller }: Request, old: Stats): PrivateFsError {
-  const found = `Only uid ${old.uid} can read ${quote(path)}, and a replacement would belong to this process (uid ${caller}).`
+  const found = `${quote(path)} is meant for uid ${old.uid} alone, and a replacement would belong to this process (uid ${caller}).`
   const fix = `Write it as that account or, to take it over, ${byRoot(caller, `chown ${caller} ${quote(path)}`)}.`
   return new PrivateFsError('ERR_FOREIGN_OWNER', `${found} ${fix}`, path)
 }

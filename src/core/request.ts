@@ -42,7 +42,10 @@ function fromUrl(input: PathLike): string {
   try {
     return url().fileURLToPath(input)
   } catch {
-    throw invalidPath(input?.toString(), 'is not a path. Pass a string or a file URL.')
+    throw invalidPath(
+      input?.toString(),
+      `is not a path${ArrayBuffer.isView(input) ? ', but bytes' : ''}. Pass a string or a file URL.`,
+    )
   }
 }
 
