@@ -3,6 +3,9 @@
 const RAW_BYTE = /([\udc80-\udcff])/u
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu
 
+/** What Node gives for such a byte. */
+export const REPLACEMENT = '\ufffd'
+
 export function fromBytes(bytes: Buffer): string {
   const text = bytes.toString()
   if (Buffer.from(text).equals(bytes)) return text

@@ -88,7 +88,7 @@ export class Dir implements Disposable {
   }
 
   /** Looks at what has this name now. A link is not followed. */
-  place(name: string, linked?: boolean): Place {
+  place(name: string): Place {
     const at = child(this.at, name)
     return {
       dir: this,
@@ -96,7 +96,6 @@ export class Dir implements Disposable {
       real: this.at === this.real ? at : child(this.real, name),
       at,
       stat: sys.lstat(at),
-      linked,
     }
   }
 

@@ -114,22 +114,41 @@ function resolveDir(path: string, req: Request, intent: Intent, linked: boolean)
 }
 
 /** A place that was resolved from a path. Disposing of it releases its directory. */
-export type Resolved = Place & Disposable
+export class Resolved implements Place, Disposable {
+  readonly dir: Dir
+  readonly name: string
+  readonly real: string
+  readonly at: string
+  readonly stat: Stats | undefined
+  readonly linked: boolean
+
+  constructor(dir: Dir, name: string, linked: boolean) {
+    this.dir = dir
+    this.name = name
+    this.linked = linked
+    try {
+      const { real, at, stat } = dir.place(name)
+      this.real = real
+      this.at = at
+      this.stat = stat
+    } catch (error) {
+      this[Symbol.dispose]()
+      throw error
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.dir[Symbol.dispose]()
+  }
+}
 
 export function resolve(req: Request, intent: Intent): Resolved {
   let path = req.path
   let linked = req.linked ?? false
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const dir = resolveDir(paths.dirname(path), req, intent, linked)
-    let place: Place
-    try {
-      place = dir.place(paths.basename(path), linked)
-    } catch (error) {
-      dir[Symbol.dispose]()
-      throw error
-    }
-    if (!place.stat?.isSymbolicLink()) return Object.assign(place, { [Symbol.dispose]: () => dir[Symbol.dispose]() })
-    dir[Symbol.dispose]()
+    const place = new Resolved(resolveDir(paths.dirname(path), req, intent, linked), paths.basename(path), linked)
+    if (!place.stat?.isSymbolicLink()) return place
+    place[Symbol.dispose]()
     if (req.follow !== 'yes') throw leafLink(req)
     path = trace(place.real, req.caller).real
     linked = true

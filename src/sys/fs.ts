@@ -2,7 +2,7 @@
 
 import type { BigIntStats, Dir, Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
-import { fromBytes, native } from '../text.js'
+import { fromBytes, native, REPLACEMENT } from '../text.js'
 import { step, type Task } from './task.js'
 
 const fs = process.getBuiltinModule('node:fs')
@@ -24,11 +24,16 @@ export const fstat = (fd: number): Stats => fs.fstatSync(fd)
 export const exists = (path: string): boolean => fs.existsSync(path)
 export const checkReadable = (path: string): void => fs.accessSync(path, fs.constants.R_OK)
 export const realpath = (path: string): string => fs.realpathSync.native(path)
-export const readlink = (path: string): string => fromBytes(fs.readlinkSync(native(path), 'buffer'))
 export const readText = (path: string, encoding: BufferEncoding): string => fs.readFileSync(path, encoding)
 export const readdir = <T>(path: string, encoding: BufferEncoding): T[] => fs.readdirSync(native(path), encoding) as T[]
 export const opendir = (path: string, bufferSize: number, encoding: BufferEncoding): Dir =>
   fs.opendirSync(native(path), { bufferSize, encoding })
+
+/** Text that is not UTF-8 is rare, and reading bytes is slow, so only such a link is read again. */
+export function readlink(path: string): string {
+  const text = fs.readlinkSync(native(path))
+  return text.includes(REPLACEMENT) ? fromBytes(fs.readlinkSync(native(path), 'buffer')) : text
+}
 
 export const open = (path: string, flags: number, mode?: number): number => fs.openSync(native(path), flags, mode)
 export const truncate = (fd: number): void => fs.ftruncateSync(fd)

@@ -1,8 +1,7 @@
-import { fromBytes } from '../text.js'
+import { fromBytes, REPLACEMENT } from '../text.js'
 import * as sys from './fs.js'
 
 const BATCH = 256
-const REPLACEMENT = '\ufffd'
 
 /** The size of a directory grows with its entries. Where a file system gives none, the directory counts as large. */
 const isSmall = (size: number): boolean => size > 0 && size <= 16 * 1024
