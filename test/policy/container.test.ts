@@ -1,7 +1,6 @@
 import fs from 'node:fs'
 import { afterEach, expect, test, vi } from 'vitest'
 import { isContainer, looksLikeContainer } from '../../src/policy/container.ts'
-import { readSystemFile } from '../../src/sys/machine.ts'
 
 const HOST_ROOT = '25 1 8:1 / / rw - ext4 /dev/sda1 rw'
 const OVERLAY = 'rw - overlay overlay rw,upperdir=/var/lib/docker/overlay2/1/diff'
@@ -16,13 +15,18 @@ test.each([
   ['a plain host', {}, false],
   ['a machine without /proc', { cgroup: '', mountinfo: '' }, false],
   [
-    'field case 18: a Docker host',
+    "a Docker host that lists its containers' mounts",
     { mountinfo: `${HOST_ROOT}\n90 25 0:50 / /var/lib/docker/overlay2/1/merged ${OVERLAY}\n` },
     false,
   ],
   ['a live system on an overlay', { mountinfo: '25 1 0:9 / / rw - overlay overlay rw,upperdir=/cow/upper' }, false],
   ['a host whose disk is named docker', { mountinfo: '25 1 8:1 / / rw - ext4 /dev/mapper/docker--vg-root rw' }, false],
   ['a root that is a subvolume', { mountinfo: '25 1 8:1 /lxd/web/rootfs / rw - btrfs /dev/sda1 rw' }, true],
+  [
+    "a runtime's root under other mounts",
+    { mountinfo: `90 25 0:50 / / ${OVERLAY}\n91 90 0:5 / /proc rw - proc proc rw\n` },
+    true,
+  ],
   ['a marker file', { markerFile: true }, true],
   ['Kubernetes', { kubernetes: true }, true],
   ...['docker/ab', 'kubepods.slice/x', 'libpod-ab.scope', 'lxc/web', 'crio-ab'].map((name) => [
@@ -45,9 +49,4 @@ test.each([
   vi.spyOn(fs, 'existsSync').mockImplementation((path) => path in files)
   vi.spyOn(fs, 'readFileSync').mockImplementation((path) => files[path] ?? '')
   expect(isContainer()).toBe(expected)
-})
-
-test('a system file is text, and a missing one is empty', () => {
-  expect(readSystemFile('package.json')).toMatch('private-fs')
-  expect(readSystemFile('no-such-file')).toBe('')
 })

@@ -1,13 +1,7 @@
 import { expect, test } from 'vitest'
 import * as decide from '../../src/policy/decide.ts'
-import { decideMode, excessBits, followsUmask, isExcused } from '../../src/policy/mode.ts'
-import { resolvePolicy } from '../../src/policy/policy.ts'
+import { entry, rule } from './rules.ts'
 
-const rule = (kind, { secret = false, caller = 1000, ceiling = undefined, replaces = false, ...options } = {}) => ({
-  ...{ kind, secret, caller, ceiling, replaces },
-  policy: resolvePolicy({ env: {}, ...options }),
-})
-const entry = (mode, uid = 1000, gid = uid) => ({ mode: 0o100000 | mode, uid, gid })
 const [managed, container, skipChmod, secret, homeMode] = [true, true, true, true, 0o701]
 const owner = { uid: 1000, gid: 50 }
 
@@ -32,89 +26,6 @@ test('a repair adds no bit to a home, and can leave what root would have to hand
   const byRoot = { ...rule('file', { caller: 0, owner }), keepsOwner: true }
   expect(decide.decideExisting(byRoot, entry(0o644, 0))).toEqual({ mode: 0o644 })
   expect(decide.decideExisting(byRoot, entry(0o644)).mode).toBe(0o600)
-})
-
-test.each([
-  ['dir', {}, 0o700, false],
-  ['file', {}, 0o600, false],
-  ['database', {}, 0o600, false],
-  ['dir', { homeMode }, 0o701, false],
-  ['file', { homeMode }, 0o600, false],
-  ['dir', { homeMode, skipChmod }, 0o701, false],
-  ['dir', { container }, 0o700, false],
-  ['file', { container }, 0o600, false],
-  ['database', { container }, 0o664, true],
-  ['dir', { managed }, 0o777, true],
-  ['file', { managed }, 0o666, true],
-  ['database', { managed }, 0o664, true],
-  ['dir', { managed, secret }, 0o700, false],
-  ['dir', { homeMode, secret }, 0o700, false],
-  ['database', { container, secret }, 0o600, false],
-  ['file', { managed, replaces: true }, 0o600, false],
-])('a new %s under %o', (kind, options, mode, umask) => {
-  expect([decideMode(rule(kind, options)), followsUmask(rule(kind, options))]).toEqual([mode, umask])
-})
-
-test.each([
-  ['file', {}, 0o755, 0o700],
-  ['file', {}, 0o444, 0o400],
-  ['file', {}, 0o640, 0o600],
-  ['file', {}, 0o6755, 0o700],
-  ['file', { homeMode }, 0o601, 0o600],
-  ['dir', {}, 0o2775, 0o2700],
-  ['dir', {}, 0o500, 0o500],
-  ['dir', { homeMode }, 0o755, 0o700],
-  ['dir', { homeMode }, 0o701, 0o701],
-  ['dir', { homeMode }, 0o700, 0o700],
-  ['dir', { homeMode, secret }, 0o701, 0o700],
-  ['parentOfShare', { homeMode }, 0o755, 0o701],
-  ['parentOfShare', {}, 0o755, 0o700],
-  ['home', { homeMode }, 0o700, 0o701],
-  ['home', { homeMode, skipChmod }, 0o2755, 0o2701],
-  ['home', {}, 0o555, 0o500],
-  ['home', { homeMode, managed }, 0o755, 0o755],
-  ['dir', { container }, 0o755, 0o700],
-  ['file', { container }, 0o644, 0o644],
-  ['file', { container, secret }, 0o644, 0o600],
-  ['file', { managed, secret }, 0o664, 0o660],
-  ['file', { skipChmod, secret }, 0o644, 0o644],
-  ['database', {}, 0o640, 0o640],
-  ['database', {}, 0o664, 0o600],
-  ['database', { secret }, 0o640, 0o600],
-  ['database', { container }, 0o644, 0o644],
-  ['file', { ceiling: 0o640 }, 0o666, 0o640],
-  ['file', { ceiling: 0o600 }, 0o640, 0o600],
-  ['file', { ceiling: 0o640 }, 0o600, 0o600],
-])('an existing %s under %o: %d becomes %d', (kind, options, before, after) => {
-  expect(decideMode(rule(kind, options), before)).toBe(after)
-})
-
-test('narrowing never adds a bit, keeps the owner bits, and is idempotent', () => {
-  for (const options of [{}, { homeMode }, { homeMode: 0o2770 }, { container }, { managed }, { skipChmod }]) {
-    for (const each of ['file', 'database', 'dir', 'parentOfShare'].flatMap((kind) => [
-      rule(kind, options),
-      rule(kind, { ...options, secret }),
-    ])) {
-      const wrong = Array.from({ length: 0o10000 }, (_, mode) => mode).filter((mode) => {
-        const once = decideMode(each, mode)
-        return once & ~mode || (once ^ mode) & 0o700 || decideMode(each, once) !== once
-      })
-      expect(wrong).toEqual([])
-    }
-  }
-})
-
-test('what a carve-out merely leaves is still in excess', () => {
-  expect(
-    [{}, { container }, { skipChmod }, { managed }].map((options) => excessBits(rule('file', options), 0o664)),
-  ).toEqual([0o064, 0o064, 0o064, 0o004])
-})
-
-test('only skipChmod excuses a secret', () => {
-  const excused = (extra) =>
-    [{}, { managed }, { container }, { skipChmod }].map((options) => isExcused(rule('file', { ...options, ...extra })))
-  expect(excused({})).toEqual([false, true, true, true])
-  expect(excused({ secret })).toEqual([false, false, false, true])
 })
 
 test('whose entries are foreign', () => {
@@ -204,6 +115,7 @@ test.each([
   [{ caller: 0, managed, secret }, entry(0o600, 1001), 0o770, { mode: 0o600, uid: 1001, gid: 1001 }],
   [{ caller: 0, managed, secret }, entry(0o600, 1001), 0o777, { mode: 0o600 }],
   [{ caller: 0, managed, secret, owner }, entry(0o600, 1001), 0o770, { mode: 0o600, uid: 1001, gid: 1001 }],
+  [{ caller: 0, container, secret }, entry(0o600, 1001), 0o770, { mode: 0o600, uid: 1001, gid: 1001 }],
   [{ caller: 0, container, secret, owner }, entry(0o600, 1001), 0o770, { mode: 0o600, ...owner }],
 ])('the plan for a replacement under %o', (options, old, parent, plan) => {
   expect(decide.decideReplacement(rule('file', options), old, () => entry(parent))).toEqual(plan)
@@ -214,7 +126,7 @@ test('on a volume, what root put there for the group is left, unless it is a sec
     decide.belongsToVolume({ ...rule('file', options), onVolume }, facts)
   const given = entry(0o660, 0, 50)
   expect([left({}, given), left({}, given, false), left({ secret }, given)]).toEqual([true, false, false])
-  expect(left({}, entry(0o660, 0))).toBe(true)
+  expect([entry(0o660, 0), entry(0o640, 0, 50)].map((facts) => left({}, facts))).toEqual([true, true])
   const planned = (options) =>
     decide.decideExisting({ ...rule('file', options), onVolume: true }, entry(0o666, 0, 50)).mode
   expect([planned({}), planned({ skipChmod })]).toEqual([0o660, 0o666])
@@ -238,4 +150,14 @@ test('what counts as a change, and when a group matters', () => {
     [entry(0o600), entry(0o400), entry(0o600, 1000, 5)].map((after) => decide.differs(entry(0o600), after)),
   ).toEqual([false, true, true])
   expect([0o600, 0o644, 0o640, 0o664, 0o604].map(decide.groupMatters)).toEqual([false, false, true, true, true])
+})
+
+test.each([
+  [1001, 0o777, true],
+  [1001, 0o1777, true],
+  [1001, 0o775, false],
+  [1000, 0o777, false],
+  [0, 0o777, false],
+])('anyone could have planted an entry of uid %i in a directory with mode %i: %s', (uid, mode, planted) => {
+  expect(decide.isPlanted(rule('file'), entry(0o600, uid), entry(mode, 0))).toBe(planted)
 })

@@ -8,6 +8,9 @@ import {
   hasCarveOut,
   policyOf,
   resolvePolicy,
+  sharesWithGroup,
+  toleratesOwners,
+  unmanaged,
   withoutOwner,
 } from '../../src/policy/policy.ts'
 
@@ -116,6 +119,17 @@ test.each([
   expect(() => resolvePolicy(options)).toThrow(invalid(`The option ${name}\\b.* is`))
 })
 
+test.each([
+  [701, 'The option homeMode, the number 701, is "0o1275"'],
+  ['777', 'The option homeMode is "777"'],
+])('a refused home mode is shown in octal if it was a number: %j', (homeMode, message) => {
+  expect(() => resolvePolicy({ homeMode })).toThrow(invalid(message))
+})
+
+test('a misspelled key of owner is refused', () => {
+  expect(() => resolvePolicy({ owner: { user: 1000 } })).toThrow('user')
+})
+
 test('options in place of a policy are refused', () => {
   for (const policy of [{ managed: true }, null]) expect(() => policyOf({ policy })).toThrow(invalid('resolvePolicy'))
 })
@@ -162,4 +176,35 @@ test('exactly the modes with rwx for the owner, no world write and no sticky bit
 test('only managed, container and skipChmod are carve-outs', () => {
   const options = [{ managed: true }, { container: true }, { skipChmod: true }, { homeMode: 0o701 }, {}]
   expect(options.map((each) => hasCarveOut(resolvePolicy(each)))).toEqual([true, true, true, false, false])
+})
+
+test.each([
+  [{}, false, false],
+  [{ managed: true }, true, true],
+  [{ container: true }, false, true],
+  [{ skipChmod: true }, false, false],
+])('%o shares with a group: %s, and tolerates other owners: %s', (options, shares, tolerates) => {
+  const policy = resolvePolicy(options)
+  expect([sharesWithGroup(policy), toleratesOwners(policy)]).toEqual([shares, tolerates])
+})
+
+test('a policy can drop its share and keep its other carve-outs', () => {
+  const policy = unmanaged(from({ ACME_MANAGED: '1', ACME_CONTAINER: '1', ACME_UID: '5' }))
+  expect(policy).toMatchObject({ managed: false, container: true, owner: { uid: 5 } })
+})
+
+test.each([{}, { homeMode: 0o2750, managed: true }])('a copy of a policy is a policy: %o', (options) => {
+  const policy = structuredClone(resolvePolicy(options))
+  expect(policyOf({ policy })).toBe(policy)
+})
+
+test.each([
+  { managed: 'false' },
+  { container: 'auto' },
+  { skipChmod: undefined },
+  { homeMode: 0o777 },
+  { homeMode: '701' },
+  { homeMode: null },
+])('a copy that resolvePolicy could not have made is refused: %o', (change) => {
+  expect(() => policyOf({ policy: { ...DEFAULT_POLICY, ...change } })).toThrow(invalid('resolvePolicy'))
 })

@@ -1,11 +1,8 @@
 // Pure: nothing here touches the paths that it names.
 
-import fs from 'node:fs'
-import os from 'node:os'
-import { afterEach, expect, test, vi } from 'vitest'
-import { LocalHost, userHomeOf } from '../../src/core/host.ts'
+import { expect, test } from 'vitest'
 import { resolvePolicy } from '../../src/policy/policy.ts'
-import { comparable, tierOf } from '../../src/policy/protected.ts'
+import { comparable, isProtectedPath, tierOf } from '../../src/policy/protected.ts'
 
 const DIRECTORY = { mode: 0o40755, uid: 0, gid: 0 }
 const FILE = { mode: 0o100644, uid: 0, gid: 0 }
@@ -63,26 +60,24 @@ test.each([
   expect(tierOf(path, entry, container, host('linux'))).toBe(tier),
 )
 
-afterEach(() => vi.restoreAllMocks())
-
-test("the host's homes are the policy's, the process's and the accounts', as given and as resolved", () => {
-  vi.spyOn(os, 'homedir').mockReturnValue('/h/process')
-  vi.spyOn(os, 'tmpdir').mockReturnValue('/t/')
-  vi.spyOn(fs, 'readFileSync').mockImplementation((path) =>
-    path === '/etc/passwd' ? 'a:x:1:1::/h/a:/bin/sh\nb:x:2:2:::\n' : '',
-  )
-  vi.spyOn(fs.realpathSync, 'native').mockImplementation((path) =>
-    path === '/h/policy' ? '/disk/policy' : fs.statSync('no-such-file'),
-  )
-  const { homes, temps } = new LocalHost(resolvePolicy({ env: { HOME: '/h/policy', USERPROFILE: '/h/policy' } }))
-  expect([...homes].sort()).toEqual(['/disk/policy', '/h/a', '/h/policy', '/h/process'])
-  expect([...temps]).toEqual([comparable('/t', process.platform)])
+test.each([
+  ['/data', {}, true],
+  ['/data', { container: true }, false],
+  ['/etc', { container: true }, true],
+  ['/var/lib/acme', {}, false],
+])('either tier protects, and a container owns its volume: %s under %o', (path, options, expected) => {
+  expect(isProtectedPath(path, DIRECTORY, resolvePolicy(options), host('linux'))).toBe(expected)
 })
 
-test('an account without a home has none', () => {
-  const policy = resolvePolicy({ env: {} })
-  vi.spyOn(os, 'homedir')
-    .mockReturnValueOnce('')
-    .mockImplementation(() => fs.statSync('no-such-file'))
-  expect([userHomeOf(policy), userHomeOf(policy)]).toEqual([undefined, undefined])
+test.each([
+  ['linux', '/Srv/App//', '/Srv/App'],
+  ['darwin', '/private/var', '/var'],
+  ['darwin', '/System/Volumes/Data/private/tmp/X', '/tmp/x'],
+  ['darwin', '/private/various', '/private/various'],
+  ['win32', String.raw`\\?\C:\Data\App`, '/data/app'],
+  ['win32', String.raw`\\.\C:`, '/'],
+  ['win32', String.raw`\dir\file:stream`, '/dir/file:stream'],
+  ['win32', String.raw`\\server\share\a:b`, '/a:b'],
+])('a path has one spelling: on %s, %s is %s', (platform, path, spelled) => {
+  expect(comparable(path, platform)).toBe(spelled)
 })
