@@ -1,6 +1,9 @@
 import fs from 'node:fs'
-import { describe, expect } from 'vitest'
+import { describe, expect, onTestFinished, vi } from 'vitest'
+import * as check from '../../src/core/check.ts'
+import { request, resolve, trace, wayInto } from '../../src/core/index.ts'
 import * as pfs from '../../src/index.ts'
+import * as pin from '../../src/sys/pin.ts'
 import { ALICE, BOB, readableBy, runAs, tryAs } from '../rigs/child.ts'
 import { at, dir, failure, file, finishFile, link, listing, ownerOf, textOf } from '../rigs/files.ts'
 import { inThrowawayRoot } from '../rigs/mounts.ts'
@@ -9,6 +12,439 @@ import { needs } from '../rigs/needs.ts'
 const forAlice = { policy: pfs.resolvePolicy({ owner: { uid: 1000, gid: 1000 } }), followSymlinks: true }
 const managed = pfs.resolvePolicy({ managed: true })
 const code = async (call) => (await failure(call)).code
+
+// These only look and throw, so they may be shown a system path. `npm run test:mutation` picks them by this name.
+describe('called directly', () => {
+  const test = needs('root')
+  const owner = { uid: 1000, gid: 1000 }
+  const PLAN = { mode: 0o600 }
+
+  /** A request by root. The options that are not the request's own go to the policy. */
+  function ask(
+    path,
+    { kind = 'file', caller = 0, secret = false, followSymlinks = true, linked = undefined, ...options } = {},
+  ) {
+    const policy = pfs.resolvePolicy({ env: {}, ...options })
+    return { ...request(path, kind, { policy, secret, followSymlinks }), caller, linked }
+  }
+
+  function placeOf(req, intent = 'read') {
+    const place = resolve(req, intent)
+    onTestFinished(() => place[Symbol.dispose]())
+    return place
+  }
+
+  function verdict(call) {
+    try {
+      call()
+      return 'allowed'
+    } catch (error) {
+      return error.code ?? error
+    }
+  }
+
+  /** What a check says about the entry that a request leads to. */
+  function judge(fn, req, ...rest) {
+    const place = placeOf(req)
+    return verdict(() => fn(req, place, place.stat, ...rest))
+  }
+
+  function stub(object, name, fn) {
+    const spy = vi.spyOn(object, name).mockImplementation(fn)
+    onTestFinished(() => spy.mockRestore())
+  }
+  const withoutPins = () => stub(pin, 'canPin', () => false)
+
+  /** One test for each row, which starts with its name. */
+  function table(promise, rows, fn) {
+    for (const [name, ...row] of rows) test(`${promise}: ${name}`, () => fn(...row))
+  }
+
+  table(
+    'an entry must be of the kind that was asked for',
+    [
+      ['a file', () => file('f'), 'file', 'allowed'],
+      ['a directory', () => dir('d'), 'home', 'allowed'],
+      ['a file for a directory', () => file('f'), 'dir', 'ERR_WRONG_TYPE'],
+      ['a directory for a database', () => dir('d'), 'database', 'ERR_WRONG_TYPE'],
+      ['a device for a file', () => '/dev/null', 'file', 'ERR_WRONG_TYPE'],
+      ['a link to a file', () => link('l', file('f')), 'file', 'ERR_SYMLINK'],
+    ],
+    (make, kind, expected) => {
+      const req = ask(make(), { kind })
+      const [place, stat] = [placeOf(req), fs.lstatSync(req.path)]
+      expect(verdict(() => check.checkEntry(req, place, stat, 'read'))).toBe(expected)
+      expect(verdict(() => check.checkCreated(req, place, stat))).toBe(expected)
+    },
+  )
+
+  table(
+    "another account's entry is used only where that is declared",
+    [
+      ['by default', {}, 0o755, 'read', 'ERR_FOREIGN_OWNER'],
+      ['by that account', { caller: 1001 }, 0o755, 'write', 'allowed'],
+      ['for that account', { owner: BOB }, 0o755, 'write', 'allowed'],
+      ['in a share', { managed: true }, 0o770, 'write', 'allowed'],
+      ['in a sticky share', { managed: true }, 0o1777, 'read', 'ERR_FOREIGN_OWNER'],
+      ['for a secret written in place', { managed: true, secret: true }, 0o770, 'write', 'ERR_FOREIGN_OWNER'],
+    ],
+    (options, mode, use, expected) => {
+      dir('d', mode)
+      expect(judge(check.checkEntry, ask(file('d/f', 0o660, BOB), options), use)).toBe(expected)
+    },
+  )
+
+  table(
+    'a share is advised only where it would help',
+    [
+      ['in a plain directory', 0o755, 'managed: true'],
+      ['in a sticky directory', 0o1777, 'move it away'],
+    ],
+    (mode, advice) => {
+      dir('d', mode)
+      const req = ask(file('d/f', 0o660, BOB), { caller: 1000 })
+      const place = placeOf(req)
+      expect(() => check.checkEntry(req, place, place.stat, 'read')).toThrow(advice)
+    },
+  )
+
+  table(
+    'a new entry that a mount gave to another account must be declared',
+    [
+      ['by default', {}, 'ERR_FOREIGN_OWNER'],
+      ['as the owner', { owner: BOB }, 'allowed'],
+      ['in a container', { container: true }, 'allowed'],
+      ['for a secret in a container', { container: true, secret: true }, 'ERR_FOREIGN_OWNER'],
+      ['for a secret where modes are waived too', { container: true, skipChmod: true, secret: true }, 'allowed'],
+    ],
+    (options, expected) => {
+      expect(judge(check.checkCreated, ask(file('f', 0o600, BOB), options))).toBe(expected)
+    },
+  )
+
+  // The directory and the file behind the link are each `[mode, uid]`.
+  table(
+    'behind a link, root uses only what the owner could',
+    [
+      ['reading a public file', [0o755, 0], [0o644, 0], 'read', 'allowed'],
+      ["reading root's secret", [0o755, 1000], [0o600, 0], 'read', 'ERR_SYMLINK'],
+      ['reading below a closed directory', [0o700, 0], [0o644, 1000], 'read', 'ERR_SYMLINK'],
+      ['reading below a directory that can be crossed', [0o711, 0], [0o600, 1000], 'read', 'allowed'],
+      ['writing its own file', [0o755, 0], [0o600, 1000], 'write', 'allowed'],
+      ['writing a file that it can only read', [0o755, 1000], [0o644, 0], 'write', 'ERR_SYMLINK'],
+      ['replacing in its own directory', [0o755, 1000], [0o600, 0], 'replace', 'allowed'],
+      ["replacing in root's directory", [0o755, 0], [0o600, 1000], 'replace', 'ERR_SYMLINK'],
+      ['replacing below a closed directory', [0o772, 0], [0o600, 1000], 'replace', 'ERR_SYMLINK'],
+      ['replacing its own file in a sticky directory', [0o1777, 0], [0o600, 1000], 'replace', 'allowed'],
+      ["replacing root's file in a sticky directory", [0o1777, 0], [0o666, 0], 'replace', 'ERR_SYMLINK'],
+      ['looking at a mode, which changes nothing', [0o700, 0], [0o600, 0], 'reconcile', 'allowed'],
+    ],
+    (parent, [mode, uid], use, expected) => {
+      dir('d', ...parent)
+      const target = file('d/f', mode, { uid })
+      const path = link('l', target)
+      expect(judge(check.checkEntry, ask(path, { owner }), use)).toBe(expected)
+      // Without the link, or without the owner, the rule does not apply.
+      expect(judge(check.checkEntry, ask(target, { owner }), use)).toBe('allowed')
+      expect(judge(check.checkEntry, ask(path, { caller: uid }), use)).toBe('allowed')
+    },
+  )
+
+  table(
+    "a closed directory is the caller's choice only if the link lies under it",
+    [
+      ['inside', 'closed/l', 'allowed'],
+      ['beside it, under a longer name', 'closed-not/l', 'ERR_SYMLINK'],
+    ],
+    (name, expected) => {
+      dir('closed', 0o700)
+      const path = link(name, file('closed/f', 0o600, ALICE))
+      expect(judge(check.checkEntry, ask(path, { owner }), 'read')).toBe(expected)
+    },
+  )
+
+  table(
+    'behind a link, root creates only where the owner could',
+    [
+      ['its own directory', [0o700, 1000], 'allowed'],
+      ['a sticky directory', [0o1777, 0], 'allowed'],
+      ["root's directory", [0o755, 0], 'ERR_SYMLINK'],
+    ],
+    (parent, expected) => {
+      expect(judge(check.checkCreation, ask(link('l', `${dir('d', ...parent)}/new`), { owner }))).toBe(expected)
+    },
+  )
+
+  table(
+    'nothing is created at a system path',
+    [
+      ['as given', () => '/usr/bin/acme-missing'],
+      ['through a link', () => link('l', '/usr/bin/acme-missing')],
+    ],
+    (make) => expect(judge(check.checkCreation, ask(make()))).toBe('ERR_PROTECTED_PATH'),
+  )
+
+  table(
+    'a path is judged both as given and as resolved',
+    [
+      ['neither is protected', '/srv/app/a', '/srv/app/b', false, false],
+      ['a system path as given', '/var/lib', '/srv/app/b', true, true],
+      ['a system path as resolved', '/srv/app/a', '/var/lib', true, true],
+      ['a home as given', '/home/kim', '/srv/app/b', false, true],
+      ['a home as resolved', '/srv/app/a', '/home/kim', false, true],
+    ],
+    (given, real, system, guarded) => {
+      const [req, stat] = [ask(given, { kind: 'dir' }), fs.statSync(dir('d'))]
+      expect([check.isSystem(req, real), check.isProtected(req, real, stat)]).toEqual([system, guarded])
+      expect(verdict(() => check.refuseProtected(req, real, stat))).toBe(guarded ? 'ERR_PROTECTED_PATH' : 'allowed')
+    },
+  )
+
+  function hardLinked() {
+    fs.linkSync(file('f'), at('alias'))
+    return at('alias')
+  }
+
+  table(
+    'a mode or owner is changed only where that reaches nothing else',
+    [
+      ['a file', () => file('f'), {}, 'allowed'],
+      ['a directory, which has several links', () => dir('d/sub') && at('d'), {}, 'allowed'],
+      ['a system directory', () => '/etc', {}, 'ERR_PROTECTED_PATH'],
+      ['a sticky directory', () => dir('d', 0o1777), {}, 'ERR_PROTECTED_PATH'],
+      ['a file with two names', hardLinked, {}, 'ERR_HARD_LINK'],
+      ["root's file, for an owner", () => file('f'), { owner }, 'allowed'],
+      ["root's file behind a link, for an owner", () => link('l', file('f', 0o666)), { owner }, 'ERR_SYMLINK'],
+      ["the owner's file behind a link", () => link('l', file('f', 0o644, ALICE)), { owner }, 'allowed'],
+    ],
+    (make, options, expected) => expect(judge(check.checkChange, ask(make(), options), PLAN)).toBe(expected),
+  )
+
+  table(
+    'root changes its own file only where no other account could swap it',
+    [
+      ["in another account's directory, which is held", { dirUid: 1000, pins: true }, 'allowed'],
+      ["in another account's directory", { dirUid: 1000 }, 'ERR_UNSAFE_ANCESTOR'],
+      ['in its own directory', { dirUid: 0 }, 'allowed'],
+      ["unless the file is that account's", { dirUid: 1000, uid: 1000 }, 'allowed'],
+      ['unless the caller is not root', { dirUid: 1001, caller: 1000 }, 'allowed'],
+    ],
+    ({ dirUid, uid = 0, caller = 0, pins = false }, expected) => {
+      if (!pins) withoutPins()
+      dir('d', 0o755, dirUid)
+      expect(judge(check.checkChange, ask(file('d/f', 0o644, { uid }), { caller }), PLAN)).toBe(expected)
+    },
+  )
+
+  table(
+    'a path for another program has nothing on it that anyone could have planted',
+    [
+      ['our directory in a sticky one', 0o1777, 0, 'allowed'],
+      ["another account's in a closed one", 0o755, 1001, 'allowed'],
+      ["another account's in a sticky one", 0o1777, 1001, 'ERR_UNSAFE_ANCESTOR'],
+    ],
+    (mode, uid, expected) => {
+      dir('d', mode)
+      const path = `${link('l', dir('d/sub', 0o755, uid))}/new`
+      expect(verdict(() => check.refusePlanted(ask(path)))).toBe(expected)
+    },
+  )
+
+  test('a path that passes is given back without its links', () => {
+    const target = file('f')
+    const traced = check.refusePlanted(ask(link('l', target)))
+    expect(traced).toMatchObject({ real: target, stat: { ino: fs.statSync(target).ino } })
+  })
+
+  describe('on the way to an entry', () => {
+    table(
+      'a link is followed only if its maker gains nothing',
+      [
+        ["root's", 0, 1002, 'allowed'],
+        ["the caller's", 1000, 1002, 'allowed'],
+        ["another account's, to its own", 1001, 1001, 'allowed'],
+        ["another account's, to ours", 1001, 1000, 'ERR_SYMLINK'],
+        ["another account's, to nothing", 1001, undefined, 'ERR_SYMLINK'],
+      ],
+      (maker, uid, expected) => {
+        if (uid !== undefined) dir('d', 0o755, uid)
+        const path = link('l', 'd', maker)
+        for (const each of [path, `${path}/f`, link('ours', 'l')]) {
+          expect(verdict(() => placeOf(ask(each, { caller: 1000 })))).toBe(expected)
+        }
+      },
+    )
+
+    table(
+      'a path leads where the kernel would take it',
+      [
+        ['a relative link', () => 'a/b', 'a/b'],
+        ['an absolute link', () => at('a/b'), 'a/b'],
+        ['dots and doubled slashes', () => './a//b/./', 'a/b'],
+        ['the parent of a link', () => 'down/..', 'a'],
+        ['the parent of the root', () => `/../..${at('a')}`, 'a'],
+      ],
+      (text, real) => {
+        link('down', dir('a/b'))
+        const path = link('l', text())
+        expect([trace(path, 0).real, fs.realpathSync.native(path)]).toEqual([at(real), at(real)])
+      },
+    )
+
+    test('the steps hold every link, and end at the first entry that is missing', () => {
+      dir('d')
+      const { real, stat, steps } = trace(`${link('l', 'd')}/a/b`, 0)
+      expect([real, stat]).toEqual([at('d/a/b'), undefined])
+      expect(steps.slice(-4).map(({ path }) => path)).toEqual([at(), at('l'), at('d'), at('d/a')])
+    })
+
+    test('40 links in a row are followed, and no more', () => {
+      file('0')
+      for (let i = 1; i <= 41; i++) link(`${i}`, `${i - 1}`)
+      expect([trace(at('40'), 0).real, verdict(() => trace(at('41'), 0))]).toEqual([at('0'), 'ELOOP'])
+    })
+
+    table(
+      'a path that leads nowhere is refused',
+      [
+        ['a missing directory', () => at('missing/f'), 'ENOENT'],
+        ['a file as the directory', () => `${file('f')}/g`, 'ENOTDIR'],
+        ['the parent of a file', () => link('l', `${file('f')}/../f`), 'ENOTDIR'],
+        ['a link to a name that is not UTF-8', () => link('l', Buffer.of(0xff)), 'ERR_INVALID_PATH'],
+      ],
+      (make, expected) => expect(verdict(() => placeOf(ask(make())))).toBe(expected),
+    )
+
+    test('a link is the last component only on request, and the place then says so', () => {
+      const path = link('l', file('f'))
+      expect(verdict(() => placeOf(ask(path, { followSymlinks: false })))).toBe('ERR_SYMLINK')
+      const places = [ask(path), ask(at('f')), ask(at('f'), { linked: true })].map((req) => placeOf(req))
+      expect(places.map(({ linked }) => linked)).toEqual([true, false, true])
+      expect(places.map(({ real }) => real)).toEqual(Array(3).fill(at('f')))
+    })
+
+    table(
+      'a link that changes while it is read is not followed',
+      [
+        ['swapped for another', () => fs.renameSync(link('other', 'f'), at('l'))],
+        ['swapped for a file', () => fs.renameSync(file('other'), at('l'))],
+        ['removed', () => fs.unlinkSync(at('l'))],
+        [
+          'swapped out and back',
+          () => {
+            const { ctimeMs } = fs.lstatSync(at('l'))
+            while (fs.lstatSync(at('l')).ctimeMs === ctimeMs) {
+              fs.renameSync(at('l'), at('aside'))
+              fs.renameSync(at('aside'), at('l'))
+            }
+          },
+        ],
+      ],
+      (change) => {
+        const path = link('l', file('f'))
+        const { readlinkSync } = fs
+        stub(fs, 'readlinkSync', (...args) => {
+          change()
+          return readlinkSync(...args)
+        })
+        expect(verdict(() => trace(path, 0))).toBe('ERR_UNSAFE_ANCESTOR')
+      },
+    )
+
+    test('a creator is asked for the missing directory, but not for ever', () => {
+      const asked = []
+      const place = placeOf(ask(link('l', 'a/b/f')), (path, linked) => {
+        asked.push([path, linked])
+        fs.mkdirSync(path, { recursive: true })
+      })
+      expect([asked, place.real]).toEqual([[[at('a/b'), true]], at('a/b/f')])
+      expect(verdict(() => placeOf(ask(at('never/f')), () => {}))).toBe('ERR_UNSAFE_ANCESTOR')
+    })
+
+    table(
+      'a directory is held where it could be swapped, or is deep',
+      [
+        ['below a world-writable one', 0o777, 'd/sub', true, false],
+        ['deep and steady', 0o755, 'd/1/2/3/4/5/6', true, true],
+        ['deep, below a world-writable one', 0o777, 'd/1/2/3/4/5/6', true, false],
+      ],
+      (mode, name, held, steady) => {
+        dir('d', mode)
+        const place = resolve(ask(`${dir(name)}/f`), 'change')
+        expect([place.real, place.dir.isHeld, place.dir.way.steady]).toEqual([at(name, 'f'), held, steady])
+        place[Symbol.dispose]()
+        expect(place.dir.isHeld).toBe(false)
+      },
+    )
+
+    test('a directory that is swapped before it is held is judged anew', () => {
+      dir('d', 0o777)
+      const req = ask(`${dir('d/sub')}/f`)
+      const { openSync } = fs
+      stub(fs, 'openSync', (...args) => {
+        if (fs.lstatSync(at('d/sub')).isDirectory()) {
+          fs.rmdirSync(at('d/sub'))
+          link('d/sub', dir('victim'), 1001)
+        }
+        return openSync(...args)
+      })
+      expect(verdict(() => placeOf(req, 'change'))).toBe('ERR_SYMLINK')
+    })
+
+    test('a short path that only root can change needs no descriptor', () => {
+      const { isHeld, way } = placeOf(ask('/etc/passwd')).dir
+      expect([isHeld, way.steady]).toEqual([false, true])
+    })
+
+    test('a deep path has its links judged too', () => {
+      dir('d/1/2/3/4/5/6')
+      expect(placeOf(ask(`${link('ours', 'd')}/1/2/3/4/5/6/f`)).real).toBe(at('d/1/2/3/4/5/6/f'))
+      expect(verdict(() => placeOf(ask(`${link('theirs', 'd', 1001)}/1/2/3/4/5/6/f`)))).toBe('ERR_SYMLINK')
+    })
+
+    table(
+      'a refusal leaves no descriptor open',
+      [
+        ['a link', () => link('d/sub/l', 'f'), 'ERR_SYMLINK'],
+        ['a name that is too long', () => at('d/sub', 'x'.repeat(300)), 'ENAMETOOLONG'],
+      ],
+      (make, expected) => {
+        dir('d', 0o777)
+        dir('d/sub')
+        const req = ask(make(), { followSymlinks: false })
+        const opened = vi.spyOn(fs, 'openSync')
+        onTestFinished(() => opened.mockRestore())
+        expect(verdict(() => resolve(req, 'read'))).toBe(expected)
+        expect(opened.mock.results.map(({ value }) => verdict(() => fs.fstatSync(value)))).toEqual(['EBADF'])
+      },
+    )
+
+    table(
+      'where nothing can be held, no change goes through a path that anyone could redirect',
+      [
+        ['a change', 0o777, 'change', {}, 'ERR_UNSAFE_ANCESTOR'],
+        ['a read', 0o777, 'read', {}, 'allowed'],
+        ['a change under a carve-out', 0o777, 'change', { container: true }, 'allowed'],
+        ['a change that only a group could redirect', 0o775, 'change', {}, 'allowed'],
+      ],
+      (mode, intent, options, expected) => {
+        withoutPins()
+        dir('d', mode)
+        expect(verdict(() => placeOf(ask(`${dir('d/1/2/3/4/5/6')}/f`, options), intent))).toBe(expected)
+      },
+    )
+
+    table(
+      'the way into a directory counts the links to it and the entry to come',
+      [
+        ['a sticky directory', () => dir('d', 0o1777), true],
+        ['a world-writable directory', () => dir('d', 0o777), false],
+        ['a link in a world-writable directory', () => dir('d', 0o777) && link('d/l', dir('safe')), false],
+      ],
+      (make, steady) => expect(wayInto(make(), ask(at())).steady).toBe(steady),
+    )
+  })
+})
 
 describe('between accounts', () => {
   const test = needs('root')
