@@ -1,7 +1,8 @@
 // A file name need not be UTF-8. In our strings, a byte that is not text stands as the lone surrogate U+DC00 + byte.
 
 const RAW_BYTE = /([\udc80-\udcff])/u
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu
+// As a literal, this would have Node load its Unicode tables whenever the package is imported.
+const UNPRINTABLE = String.raw`[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]`
 
 /** What Node gives for such a byte. */
 export const REPLACEMENT = '\ufffd'
@@ -23,7 +24,7 @@ export const native = (path: string): string | Buffer => (path.isWellFormed() ? 
 const escapeBytes = (char: string): string => toBytes(char).toString('hex').replace(/../g, '\\x$&')
 
 /** Text that cannot move a terminal's cursor or reorder a line. */
-export const printable = (text: string): string => text.replace(UNPRINTABLE, escapeBytes)
+export const printable = (text: string): string => text.replace(new RegExp(UNPRINTABLE, 'gu'), escapeBytes)
 
 /** One word in any POSIX shell. */
 export const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`
