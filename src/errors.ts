@@ -7,8 +7,11 @@ export type ErrorCode =
   | 'ERR_HARD_LINK'
   | 'ERR_INSIDE_CHECKOUT'
   | 'ERR_INVALID_ARGUMENT'
+  | 'ERR_INVALID_JSON'
   | 'ERR_INVALID_PATH'
   | 'ERR_INVALID_POLICY'
+  | 'ERR_LOCK_LOST'
+  | 'ERR_LOCKED'
   | 'ERR_NEEDS_BACKUP'
   | 'ERR_NO_OUTPUT'
   | 'ERR_PROTECTED_PATH'
@@ -44,6 +47,7 @@ export const invalidPath = (path: unknown, problem: string): PrivateFsError =>
 const DESCRIPTIONS = {
   EAGAIN: 'resource temporarily unavailable',
   EEXIST: 'file already exists',
+  EIO: 'i/o error',
   ELOOP: 'too many symbolic links encountered',
   EMFILE: 'too many open files',
   ENOENT: 'no such file or directory',

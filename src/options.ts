@@ -30,7 +30,7 @@ export const PARSED: Check = () => {}
 
 /** What people pass out of habit from node:fs. */
 const HINTS = new Map([
-  ['flag', " To append, use openPrivateFile(path, 'a'); to write only a new file, pass overwrite: false."],
+  ['flag', ' To append, use appendPrivateFile; to write only a new file, pass overwrite: false.'],
   ['flush', ' A write is flushed unless fsync is false.'],
   ['mode', ' The policy decides the mode; writeSharedFile keeps the one that a file has.'],
   ['recursive', ' Missing parents are always created.'],
@@ -62,6 +62,11 @@ export function readOptions<T extends object>(given: NoInfer<T> | string | undef
     options[name] = value
   }
   return options as T
+}
+
+export function without<T, Name extends keyof T>(schema: Schema<T>, name: Name): Schema<Omit<T, Name>> {
+  const { [name]: _, ...rest } = schema
+  return rest as unknown as Schema<Omit<T, Name>>
 }
 
 /** The options of a call that has none, and that would do harm by ignoring one. */

@@ -19,16 +19,18 @@ async function surface() {
     cache,
     entry: await cache.write('x'),
     profile: await home.browserProfile(),
+    tempDir: await home.tempDir(),
     snapshot: await home.shellSnapshot(),
     tempHome: kit.createTempHome({ app: 'acme' }),
   }
 }
 
 /** These take no object at all. Most are passed as callbacks, and so may be given anything. */
-const WITHOUT_OPTIONS = /\.(PrivateFsError|isContainer|withUmask|withoutChmod|toHaveMode|remove|dispose)$/
+const WITHOUT_OPTIONS = /\.(PrivateFsError|isContainer|withUmask|withoutChmod|toHaveMode|remove|dispose|release)$/
 
 /** The arguments of each function, with `o` where its options go. A Sync twin shares its function's. */
 const argumentsOf = (o) => ({
+  'pfs.createPrivateTempDir': [{ dir: at('new'), ...o }],
   'pfs.auditTree': [at('open'), o],
   'pfs.createPrivateDir': [at('new'), o],
   'pfs.createShellSnapshot': [{ dir: at('new'), ...o }],
@@ -53,6 +55,7 @@ const argumentsOf = (o) => ({
   'kit.createTempHome': [{ app: 'acme', ...o }],
   'matchers.toBePrivate': [at('h'), o],
   'matchers.toBePrivateTree': [at('h'), o],
+  'home.tempDir': [o],
   'home.audit': [o],
   'home.browserProfile': ['profile', o],
   'home.createDir': ['dir', o],

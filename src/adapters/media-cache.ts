@@ -21,8 +21,9 @@ import {
 import { hasCode, PrivateFsError } from '../errors.js'
 import { extension } from '../extension.js'
 import { LIMIT, PARSED, readOptions, type Schema, SIGNAL } from '../options.js'
-import { isStale } from '../state/leftovers.js'
-import { removeStaged, withScratch } from '../state/scratch.js'
+import { isWorkingName } from '../state/names.js'
+import { sweepEntry } from '../state/sweep.js'
+import { withScratch } from '../state/temp-dir.js'
 import * as sys from '../sys/fs.js'
 import { closer, copy, release } from '../sys/io.js'
 import { promised } from '../sys/loop.js'
@@ -64,7 +65,7 @@ export interface MediaCache {
   reserve(options?: { ext?: string }): Promise<CacheEntry>
   /** Has `make` create a file in an owner-only directory, then stores it. No output is `ERR_NO_OUTPUT`. */
   produce(make: (path: string) => unknown, options?: { ext?: string }): Promise<CacheEntry>
-  /** Removes old entries and day-old leftovers of failed writes, and no file that the cache did not name. */
+  /** Removes old entries and what killed processes left, and no file that the cache did not name. */
   prune(options: PruneOptions): Promise<{ removed: number; bytes: number }>
 }
 
@@ -72,7 +73,8 @@ const NAME_OPTIONS: Schema<{ ext?: string }> = { ext: PARSED }
 const CACHE_WRITE_OPTIONS: Schema<CacheWriteOptions> = { ...NAME_OPTIONS, maxBytes: LIMIT, signal: SIGNAL }
 const PRUNE_OPTIONS: Schema<PruneOptions> = { olderThanMs: LIMIT, maxBytes: LIMIT }
 
-const OWN_NAME = /^media-[\da-f]{32}(\.|$)/
+/** A reserved entry's name holds the time, since a downloader may give the file its server's far older one. */
+const OWN_NAME = /^media-[\da-f]{32}(?:-(\d+))?(?:\.|$)/
 const DEFAULT_MAX_BYTES = 2 * 1024 ** 3
 
 /** Returns false if the file was already gone. */
@@ -104,15 +106,20 @@ interface Stored {
   readonly mtimeMs: number
 }
 
-function inventory(req: Request, entries: Stored[], leftovers: string[]): Task<void> {
+function inventory(req: Request, entries: Stored[]): Task<void> {
   return walkFrom(req, {
-    visit(entry): undefined {
+    visit(entry) {
       const { name, stat, depth } = entry
-      if (depth === 0) return
+      if (depth === 0) return undefined
       entry.enter = false
-      const path = pathOf(req.path, entry)
-      if (stat.isFile() && OWN_NAME.test(name)) entries.push({ path, size: stat.size, mtimeMs: stat.mtimeMs })
-      else if (isStale(name, stat.mtimeMs)) leftovers.push(path)
+      const own = stat.isFile() && OWN_NAME.exec(name)
+      if (!own) return isWorkingName(name) ? sweepEntry(req, entry) : undefined
+      entries.push({
+        path: pathOf(req.path, entry),
+        size: stat.size,
+        mtimeMs: Math.max(stat.mtimeMs, Number(own[1] ?? 0)),
+      })
+      return undefined
     },
     unreadable(_, error) {
       throw error
@@ -130,9 +137,7 @@ async function prune(req: Request, options?: PruneOptions): Promise<{ removed: n
   // A file's time has fractions of a millisecond, which Date.now() lacks.
   const cutoff = Date.now() + 1 - olderThanMs
   const entries: Stored[] = []
-  const leftovers: string[] = []
-  if (sys.lstat(req.path)) await runAsync(inventory(req, entries, leftovers), req.path)
-  for (const path of leftovers) await removeStaged(req, path)
+  if (sys.lstat(req.path)) await runAsync(inventory(req, entries), req.path)
 
   let kept = 0
   const doomed = entries
@@ -159,7 +164,7 @@ async function store(req: Request, content: Content, signal?: AbortSignal): Prom
 
 export function cacheAt(cache: Request): MediaCache {
   createUnplanted(cache)
-  const newEntry = (ext = '') => within(cache, `media-${randomName()}${extension(ext)}`)
+  const newEntry = (ext = '', time = '') => within(cache, `media-${randomName()}${time}${extension(ext)}`)
 
   async function produce(make: (path: string) => unknown, options?: { ext?: string }): Promise<CacheEntry> {
     const { ext = '' } = readOptions(options, NAME_OPTIONS)
@@ -183,7 +188,7 @@ export function cacheAt(cache: Request): MediaCache {
       }),
     reserve: (options) =>
       promised(() => {
-        const entry = newEntry(readOptions(options, NAME_OPTIONS).ext)
+        const entry = newEntry(readOptions(options, NAME_OPTIONS).ext, `-${Date.now()}`)
         release(openSync(entry, 'wx'))
         return entryAt(entry.path)
       }),

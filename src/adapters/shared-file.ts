@@ -60,7 +60,7 @@ export function writeSharedFile(
   return promised(() => {
     const checked = readOptions(options, SHARED_OPTIONS)
     const req = request(path, 'file', SHARED)
-    const bytes = bytesOf(data, checked.encoding)
+    const bytes = Buffer.from(bytesOf(data, checked.encoding))
     const { signal, fsync = true } = checked
     const claim: Claim = { role: 'replace', signal, settings: signal ? undefined : () => `shared ${fsync}` }
     return runAsync(

@@ -5,7 +5,7 @@ import { type NoOptions, PARSED, readOptions, refuseOptions, type Schema } from 
 import { isExcused } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
 import { tierOf } from '../policy/protected.js'
-import { SNAPSHOT } from '../state/leftovers.js'
+import { SNAPSHOT } from '../state/names.js'
 import { paths } from '../sys/platform.js'
 import { quote, shellWord } from '../text.js'
 

@@ -1,11 +1,10 @@
-import { absolute, createUnplanted, type PathLike, randomName, request } from '../core/index.js'
-import { hasCode } from '../errors.js'
+import type { PathLike } from '../core/index.js'
 import { PARSED, readOptions, type Schema } from '../options.js'
 import { policyOf, withoutOwner } from '../policy/policy.js'
-import { isSnapshotName, SNAPSHOT } from '../state/leftovers.js'
-import * as sys from '../sys/fs.js'
+import { SNAPSHOT } from '../state/names.js'
+import { makeTempDir, tempPath } from '../state/temp-dir.js'
 import { promised } from '../sys/loop.js'
-import { os, paths } from '../sys/platform.js'
+import { paths } from '../sys/platform.js'
 import { SCRIPT_OPTIONS, type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './shell-scripts.js'
 
 /** What `createShellSnapshot` takes. */
@@ -18,30 +17,18 @@ export const SNAPSHOT_OPTIONS: Schema<ShellSnapshotOptions> = { dir: PARSED, ...
 
 /** The scripts of a snapshot on this machine. */
 export interface ShellSnapshot extends ShellScripts, AsyncDisposable {
-  /** Removes the snapshot's directory. */
+  /** Removes the snapshot's directory, as the exit of this process otherwise does. */
   dispose(): Promise<void>
-}
-
-/** Only the snapshot's own names are removed, so a directory that was swapped for a link loses nothing. */
-async function remove(dir: string): Promise<void> {
-  try {
-    const names = sys.readdir<string>(dir, 'utf8').filter(isSnapshotName)
-    await Promise.all(names.map((name) => sys.removeLater(paths.join(dir, name), false)))
-    sys.rmdir(dir)
-  } catch (error) {
-    if (!hasCode(error, 'ENOENT')) throw error
-  }
 }
 
 /** Makes an owner-only directory for a shell snapshot, and returns the scripts that use it. */
 export function createShellSnapshot(given?: ShellSnapshotOptions): Promise<ShellSnapshot> {
-  return promised(() => {
+  return promised(async () => {
     const { dir: parent, ...options } = readOptions(given, SNAPSHOT_OPTIONS)
-    const dir = paths.join(absolute(parent ?? os().tmpdir()), `${SNAPSHOT}-${randomName()}`)
+    const dir = tempPath(parent, SNAPSHOT)
     const scripts = shellSnapshotScripts(dir.replaceAll(paths.sep, '/'), options)
     // The caller's shells run what is in there, so it is never handed to another account.
-    createUnplanted(request(dir, 'dir', { policy: withoutOwner(policyOf(options)), secret: true }))
-    const dispose = () => remove(dir)
+    const { remove: dispose } = await makeTempDir(dir, withoutOwner(policyOf(options)))
     return { ...scripts, dispose, [Symbol.asyncDispose]: dispose }
   })
 }

@@ -8,19 +8,17 @@ import {
   type Request,
   reconcilePath,
   refusePlanted,
+  refuseWorldWritable,
   request,
   resolveWithParents,
   serve,
-  worldWritable,
 } from '../core/index.js'
 import { hasCode, invalidPath } from '../errors.js'
 import { readOptions } from '../options.js'
-import { WORLD_WRITE } from '../policy/mode.js'
-import { hasCarveOut } from '../policy/policy.js'
 import { isSqliteName, oddlyNamedDatabases, SIDECARS } from '../state/databases.js'
 import * as sys from '../sys/fs.js'
 import { promised } from '../sys/loop.js'
-import { isWindows, paths } from '../sys/platform.js'
+import { paths } from '../sys/platform.js'
 import { runSync, type Task } from '../sys/task.js'
 
 /** The file is closed before it gets its name, because closing it later would drop another thread's locks. */
@@ -43,9 +41,7 @@ function create(req: Request): Outcome {
 function prepare(req: Request): string {
   const { real, stat } = refusePlanted(req)
   const dir = paths.dirname(real)
-  if (!isWindows && !hasCarveOut(req.policy) && (sys.lstat(dir)?.mode ?? 0) & WORLD_WRITE) {
-    throw worldWritable(req.path, dir, 'plant its -wal file')
-  }
+  refuseWorldWritable(req, dir, sys.lstat(dir), 'plant its -wal file')
   const { mode } = stat ? reconcilePath(req, 'write') : create(req)
   if (!stat) refusePlanted(req)
   if (!isSqliteName(real)) oddlyNamedDatabases.add(real)

@@ -13,7 +13,8 @@ import {
 import { PrivateFsError } from '../errors.js'
 import { CALLBACK, PARSED, readOptions, type Schema, SIGNAL } from '../options.js'
 import { appName, type Policy, withoutOwner } from '../policy/policy.js'
-import { withScratch } from '../state/scratch.js'
+import { sweep } from '../state/sweep.js'
+import { withScratch } from '../state/temp-dir.js'
 import * as sys from '../sys/fs.js'
 import { release } from '../sys/io.js'
 import { promised } from '../sys/loop.js'
@@ -142,6 +143,7 @@ function* pack(source: Request, place: Place, stat: Stats, options: ExportOption
     report()
     Object.assign(result, { entries: tar.entries, bytes: tar.bytes })
   }
+  yield* sweep(output, paths.dirname(path))
   const written = yield* awaiting(() => publish(output, { fill, close() {} }, { signal, overwrite: named, nextName }))
   return { ...result, path: written.path }
 }

@@ -1,7 +1,7 @@
 // What a name says about an entry: that it stays out of an export, or that it is a database.
 
 import { isSqliteName, oddlyNamedDatabases, SIDECAR } from '../state/databases.js'
-import { isSnapshotName } from '../state/leftovers.js'
+import { isSnapshotName } from '../state/names.js'
 import * as sys from '../sys/fs.js'
 import { child, paths } from '../sys/platform.js'
 import type { Entry } from '../tree/walk.js'

@@ -2,7 +2,7 @@
 
 import type { Stats } from 'node:fs'
 import { isHardLinked, type Request, type Traced, trace } from '../core/index.js'
-import { isStagedName } from '../state/leftovers.js'
+import { isSnapshotName, isWorkingName } from '../state/names.js'
 import { fold, paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
 import { belongsTo, isWithin, joinNames, pathInside, type Selected } from '../tree/select.js'
@@ -120,7 +120,7 @@ export class Selector {
     const { layout, include, exclude, output } = this.#job
     const { name, path, real } = member
     if (real === output) return 'export'
-    if (isStagedName(name)) return 'staged'
+    if (isWorkingName(name) && !isSnapshotName(name)) return 'staged'
     if (isSidecar(member)) return 'sidecar'
     if (include.names(path)) return undefined
     const sensitive = this.#sensitive(member)

@@ -80,7 +80,7 @@ export class AuditReport {
       const groups = ranks.flatMap((each) => each.groups)
       const total = ranks.reduce((sum, each) => sum + each.total, 0)
       if (exposure !== 'shielded') exposed += total
-      repairable ||= groups.some(({ first }) => repairedMode(first) !== undefined)
+      repairable ||= groups.some(({ first }) => first.code === 'stale-temp' || repairedMode(first) !== undefined)
       sections.push(section(HEADINGS[exposure], groups, total, (group) => this.#issueLines(group)))
     }
     const { dir, policy, fixCommand } = this.#run
@@ -121,13 +121,14 @@ export class AuditReport {
     const { path, code, rule, stat } = issue
     const dir = dirname(path)
     const actions = commandsFor(issue).map((command) => ` -exec ${command} {} +`)
-    const special = !stat.isFile() && !stat.isDirectory()
+    // No test of find's could tell a leftover from what a live process has there.
+    const special = code === 'stale-temp' || (!stat.isFile() && !stat.isDirectory())
     if (actions.length === 0 || special || rule.kind === 'parentOfShare' || this.#delicate.has(dir)) return undefined
     const spared = this.#run.excluded.flatMap((each) => pathInside(dir, each)?.split('/')[0] || [])
     const tests = [
       ...spared.map((name) => `! -name ${quote(name.replace(/[*?[\\]/g, '\\$&'))}`),
       stat.isFile() ? '-type f -links 1' : '-type d',
-      code === 'stale-temp' ? "-name '.private-fs-*.tmp*' -mtime +0" : `-user ${stat.uid} -perm ${octal(stat.mode)}`,
+      `-user ${stat.uid} -perm ${octal(stat.mode)}`,
     ]
     return `find ${quote(dir + sep)} -mindepth 1 -maxdepth 1 ${tests.join(' ')}${actions.join('')}`
   }

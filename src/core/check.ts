@@ -3,11 +3,11 @@
 import type { Stats } from 'node:fs'
 import { judgeWay } from '../policy/ancestry.js'
 import { actsForOwner, isForeign, ownerCould, type Plan, toleratesForeign, type Use } from '../policy/decide.js'
-import { isDirectoryKind, isExcused, STICKY } from '../policy/mode.js'
-import { asManaged } from '../policy/policy.js'
+import { isDirectoryKind, isExcused, STICKY, WORLD_WRITE } from '../policy/mode.js'
+import { asManaged, hasCarveOut } from '../policy/policy.js'
 import { isProtectedPath, isSystemPath } from '../policy/protected.js'
 import { canPin } from '../sys/pin.js'
-import { child, platform } from '../sys/platform.js'
+import { child, isWindows, platform } from '../sys/platform.js'
 import type { Place } from './dir.js'
 import {
   beyondOwner,
@@ -18,6 +18,7 @@ import {
   planted,
   protectedPath,
   unpinnable,
+  worldWritable,
   wrongType,
 } from './refusals.js'
 import { type Request, serve } from './request.js'
@@ -80,6 +81,12 @@ export function refusePlanted(req: Request): Traced {
   const step = judgeWay(req, traced.steps).planted
   if (step?.stat) throw planted(req.path, step.path, step.stat)
   return traced
+}
+
+/** For a file beside which other names have a meaning. `danger` is what anyone could then do. */
+export function refuseWorldWritable(req: Request, dir: string, stat: Stats | undefined, danger: string): void {
+  if (stat && stat.mode & WORLD_WRITE && !isWindows && !hasCarveOut(req.policy))
+    throw worldWritable(req.path, dir, danger)
 }
 
 /** Whether a path is a system path, as given or as resolved. */

@@ -163,6 +163,8 @@ export function takingOver<T>(data: Data | DataStream, start: () => Promise<T>):
   })
 }
 
-/** A copy of the data, which the caller may then reuse. */
-export const bytesOf = (data: Data, encoding: BufferEncoding | undefined): Buffer =>
-  Buffer.concat([...pieces(checkData(data), encoding)])
+/** The data as bytes. They are the caller's own if it passed bytes, so copy those that outlast the call. */
+export function bytesOf(data: Data, encoding: BufferEncoding | undefined): Uint8Array {
+  const checked = checkData(data)
+  return typeof checked === 'string' ? Buffer.from(checked, encoding) : viewOf(checked)
+}

@@ -1,3 +1,4 @@
+import type { Stats } from 'node:fs'
 import { hasCode } from '../errors.js'
 import { readOptions } from '../options.js'
 import { decideMode } from '../policy/mode.js'
@@ -7,11 +8,12 @@ import { promised } from '../sys/loop.js'
 import { checkCreation, refusePlanted } from './check.js'
 import type { Place } from './dir.js'
 import { type Outcome, reconcileInPlace, verifyMode } from './reconcile.js'
+import { keepsChanging } from './refusals.js'
 import { OPTIONS, type Options, type PathLike, type Request, request, serve } from './request.js'
 import { type Resolved, resolve } from './resolve.js'
 
 /** Returns nothing if another process made it first. */
-function make(req: Request, place: Place): Outcome | undefined {
+function makeDirectory(req: Request, place: Place): { outcome: Outcome; stat: Stats } | undefined {
   checkCreation(req, place)
   try {
     sys.mkdir(place.at, decideMode(req))
@@ -20,7 +22,8 @@ function make(req: Request, place: Place): Outcome | undefined {
     throw error
   }
   try {
-    return verifyMode(req, reconcileInPlace(req, place, sys.lstatExisting(place.at), 'created'))
+    const made = reconcileInPlace(req, place, sys.lstatExisting(place.at), 'created')
+    return { outcome: verifyMode(req, made), stat: made.stat }
   } catch (error) {
     // If this fails, someone else has put it to use already.
     succeeds(() => sys.rmdir(place.at))
@@ -28,41 +31,60 @@ function make(req: Request, place: Place): Outcome | undefined {
   }
 }
 
+/** The same, under a name that we have made up, which nobody else can have made. */
+export function makeOwn(req: Request, place: Place): Stats {
+  const made = makeDirectory(req, place)
+  if (made) return made.stat
+  throw keepsChanging(req.path)
+}
+
 /**
  * Resolves a path, making missing parents one at a time. A parent that exists is never changed. Each directory that
  * gains a parent is added to `grown`, for a caller that has to flush them.
  */
-export function resolveWithParents(req: Request, grown?: string[]): Resolved {
-  return resolve(req, (path, linked) => {
-    const { policy, caller, host, secretParents = 0 } = req
-    const rule = { policy, caller, kind: 'dir', secret: secretParents > 0 } as const
-    const parent: Request = {
-      ...rule,
-      path,
-      options: {},
-      follow: 'yes',
-      host,
-      secretParents: secretParents - 1,
-      linked,
-    }
-    using place = resolveWithParents(parent, grown)
-    if (!place.stat) make(parent, place)
-    grown?.push(place.dir.real)
-  })
+export const resolveWithParents = (req: Request, grown?: string[]): Resolved =>
+  resolve(req, (path, linked) => makeParent(req, path, linked, grown))
+
+function makeParent(req: Request, path: string, linked: boolean, grown?: string[]): void {
+  const { policy, caller, host, secretParents = 0 } = req
+  const rule = { policy, caller, kind: 'dir', secret: secretParents > 0 } as const
+  const parent: Request = { ...rule, path, options: {}, follow: 'yes', host, secretParents: secretParents - 1, linked }
+  using place = resolveWithParents(parent, grown)
+  if (!place.stat) makeDirectory(parent, place)
+  grown?.push(place.dir.real)
 }
 
 export function createDirectory(req: Request): Outcome {
   using place = resolveWithParents(req)
-  const created = place.stat ? undefined : make(req, place)
-  return created ?? verifyMode(req, reconcileInPlace(req, place, place.stat ?? sys.lstatExisting(place.at), 'write'))
+  const created = place.stat ? undefined : makeDirectory(req, place)
+  return (
+    created?.outcome ??
+    verifyMode(req, reconcileInPlace(req, place, place.stat ?? sys.lstatExisting(place.at), 'write'))
+  )
 }
 
-/** For a directory that others will use by path. A planted ancestor could appear just as we make the missing ones. */
+/** For a directory that others will use by path. */
 export function createUnplanted(req: Request): Outcome {
   const { stat } = refusePlanted(req)
   const outcome = serve(req, createDirectory)
+  // A planted ancestor could appear just as we make the missing ones.
   if (!stat) refusePlanted(req)
   return outcome
+}
+
+/** The same care, for a name that we have made up. Without a link on the way, one look at the path does for both. */
+export function resolveUnplanted(req: Request): Resolved {
+  const place = resolve(req, (path, linked) => {
+    refusePlanted(req)
+    makeParent(req, path, linked)
+  })
+  try {
+    if (place.real !== req.path || place.dir.way.planted) refusePlanted(req)
+    return place
+  } catch (error) {
+    place[Symbol.dispose]()
+    throw error
+  }
 }
 
 /** The synchronous form of `createPrivateDir`. */

@@ -1,5 +1,6 @@
 // The core's parts, as the layers above it may use them. Nothing else in this directory is imported from outside.
 
+export { byPath, change } from './change.js'
 export {
   checkEntry,
   checkType,
@@ -9,6 +10,7 @@ export {
   READ,
   refusePlanted,
   refuseProtected,
+  refuseWorldWritable,
   SEARCH,
 } from './check.js'
 export { bytesOf, type Content, contentOf, type Data, type DataStream, takingOver } from './content.js'
@@ -18,6 +20,8 @@ export {
   createPrivateDir,
   createPrivateDirSync,
   createUnplanted,
+  makeOwn,
+  resolveUnplanted,
   resolveWithParents,
 } from './directory.js'
 export { userHomeOf } from './host.js'
@@ -46,7 +50,7 @@ export {
   reconcileInPlace,
   reconcilePath,
 } from './reconcile.js'
-export { cannotHandOver, cannotKeepMode, foreignOwner, protectedPath, whyUnchanged, worldWritable } from './refusals.js'
+export { cannotHandOver, cannotKeepMode, foreignOwner, protectedPath, whyUnchanged } from './refusals.js'
 export {
   absolute,
   OPTIONS,
@@ -58,7 +62,7 @@ export {
   serve,
   within,
 } from './request.js'
-export { resolve, type Traced, trace, wayInto } from './resolve.js'
+export { refuseSwappable, resolve, resolveDir, type Traced, trace, wayInto } from './resolve.js'
 export {
   publish,
   WRITE_OPTIONS,

@@ -57,6 +57,8 @@ const FILE_HANDLE: Opener<FileHandle> = {
 
 export interface Opened<F> {
   readonly file: F
+  /** Where it was found. Its directory may have been released since. */
+  readonly place: Place
   /** As it is once it has been narrowed. */
   readonly stat: Stats
   /** Absent for a file that is only read. */
@@ -80,7 +82,7 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
     if (use === 'read') {
       const stat = sys.fstat(fd)
       checkEntry(req, place, stat, use)
-      return { file, stat }
+      return { file, place, stat }
     }
     const reconciled = reconcileOpened(req, place, fd, creates ? 'created' : use)
     const outcome = verifyMode(req, reconciled)
@@ -90,7 +92,7 @@ export function* openAt<F>(req: Request, place: Place, flags: number, opener: Op
       if (!creates) sys.truncate(fd)
       turn?.landed(place, outcome)
     }
-    return { file, stat: reconciled.stat, outcome }
+    return { file, place, stat: reconciled.stat, outcome }
   } catch (error) {
     opener.close(file)
     if (creates && !turn?.superseded) discard(place.at)
@@ -111,9 +113,15 @@ const LEASE_POLLS = 1000
 const LEASE_POLL_MS = 50
 
 /** Opens the file at a path, when its turn has come. */
-export function* open<F>(req: Request, flags: number, opener: Opener<F>, turn: Turn): Task<Opened<F>> {
+export function* open<F>(
+  req: Request,
+  flags: number,
+  opener: Opener<F>,
+  turn: Turn,
+  grown?: string[],
+): Task<Opened<F>> {
   const find = () =>
-    flags & sys.O_CREAT ? resolveWithParents(req) : resolve(req, flags & sys.O_RDWR ? 'change' : 'read')
+    flags & sys.O_CREAT ? resolveWithParents(req, grown) : resolve(req, flags & sys.O_RDWR ? 'change' : 'read')
   for (let races = 0, polls = 0; ; ) {
     {
       using place = yield* turn.enter(find)

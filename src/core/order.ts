@@ -28,9 +28,9 @@ export interface Claim {
 }
 
 interface Lane {
-  readonly keys: Set<string>
-  first?: Turn
-  last?: Turn
+  readonly keys: string[]
+  first: Turn | undefined
+  last: Turn | undefined
   size: number
   reads: number
 }
@@ -54,7 +54,11 @@ const slots = new Slots(32)
 export class Turn {
   /** What a later write gave, if that has landed first. This call's data must then not land at all. */
   superseded: Outcome | undefined
+  /** What Sync calls have appended to the file since this call was made. A replacement must end with it. */
+  readonly appendix: Uint8Array[] = []
   readonly #claim: Claim
+  /** For a Sync call: the earlier calls that it has had to pass. */
+  #passed: Turn[] = []
   #lane: Lane | undefined
   #before: Turn | undefined
   #after: Turn | undefined
@@ -132,6 +136,11 @@ export class Turn {
     this.#outcome = outcome
   }
 
+  /** Says that this call has appended to the file, which earlier writes that it has passed are about to replace. */
+  appended(bytes: Uint8Array): void {
+    for (const turn of this.#passed) turn.appendix.push(Buffer.from(bytes))
+  }
+
   /** The calls in progress on the very same file that were made before this one. */
   #earlierOn(place: Place): Turn[] {
     const lane = this.#lane ?? (lanes.size > 0 ? laneOf(keysOf(place)) : undefined)
@@ -145,19 +154,20 @@ export class Turn {
   }
 
   #goNow(place: Place): void {
+    this.#passed = this.#claim.role === 'read' ? [] : this.#earlierOn(place)
     // In call order the file exists already, though the call that makes it has not finished.
-    if (this.#claim.createOnly && this.#earlierOn(place).length > 0) throw systemError('EEXIST', place.real)
+    if (this.#claim.createOnly && this.#passed.length > 0) throw systemError('EEXIST', place.real)
     this.#ready = true
   }
 
   #join(place: Place): void {
     const { role, createOnly } = this.#claim
     const keys = keysOf(place)
-    const lane = laneOf(keys) ?? { keys: new Set(), size: 0, reads: 0 }
+    const lane = laneOf(keys) ?? { keys: [], first: undefined, last: undefined, size: 0, reads: 0 }
     for (const key of keys) {
       if (lanes.has(key)) continue
       lanes.set(key, lane)
-      lane.keys.add(key)
+      lane.keys.push(key)
     }
     this.#name = place.name
     // A call that is bound to find the file there has its EEXIST coming, whatever lands later.

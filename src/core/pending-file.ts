@@ -5,15 +5,16 @@ import { groupMatters, permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
 import { withoutOwner } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
-import { closer, closing, copy, discard, patiently, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
+import { closer, closing, copy, discard, flushDirectory, patiently, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
 import { mountTest } from '../sys/mounts.js'
-import { renameOver } from '../sys/pin.js'
+import { freeing } from '../sys/pin.js'
 import { child, isWindows, os, paths } from '../sys/platform.js'
 import { runSync, type Task } from '../sys/task.js'
+import { lookAfter } from '../sys/upkeep.js'
 import { quote } from '../text.js'
 import { checkCreated, checkCreation } from './check.js'
 import type { Place } from './dir.js'
-import { stagedName } from './names.js'
+import { rescueName, stagedName } from './names.js'
 import { CREATE_NEW, DESCRIPTOR, openAt } from './open.js'
 import type { Turn } from './order.js'
 import { type Outcome, type Reconciled, reconcileOpened, verifyMode } from './reconcile.js'
@@ -31,6 +32,8 @@ export interface Staging {
   readonly signal?: AbortSignal
   /** The file is dropped if a later write has landed first. */
   readonly turn?: Turn
+  /** Moves the finished file, and returns the path from which it is renamed onto the target. */
+  readonly relay?: (file: Place) => string
 }
 
 export class PendingFile implements Disposable {
@@ -45,6 +48,7 @@ export class PendingFile implements Disposable {
   #flushed = false
   /** The staged name is ours to remove. */
   #removable = false
+  #forget: (() => void) | undefined
   #outcome: Outcome | undefined
 
   /** Checks that the target may be made or replaced. Nothing is made before `create`. */
@@ -79,10 +83,20 @@ export class PendingFile implements Disposable {
       this.#outcome = yield* this.#replacement.copyAccess(this.#fd as number, created.stat, this.#staging.signal)
   }
 
+  #own(): void {
+    this.#removable = true
+    this.#forget ??= lookAfter({ touch: () => sys.touch(this.#staged.at), remove: () => this.#remove() })
+  }
+
+  #remove(): void {
+    if (this.#removable) discard(this.#staged.at)
+    this.#removable = false
+  }
+
   #open(req: Request): Reconciled {
     checkCreation(req, this.#staged)
     this.#fd = sys.open(this.#staged.at, CREATE_NEW | SAFE_FLAGS, decideMode(req))
-    this.#removable = true
+    this.#own()
     const created = reconcileOpened(req, this.#staged, this.#fd, 'created')
     this.#outcome = verifyMode(req, created)
     return created
@@ -105,7 +119,7 @@ export class PendingFile implements Disposable {
     const old = this.#replacement?.old
     // Where neither the group nor an ACL makes a difference, the old mode can be given at once, which needs no chmod.
     const atOnce = old && !groupMatters(old.mode) && !(yield* this.#replacement.involvesAcl())
-    this.#removable = true
+    this.#own()
     try {
       yield* make(at, atOnce ? (old.mode & 0o777) | 0o600 : decideMode(this.#creation))
     } catch (error) {
@@ -132,6 +146,8 @@ export class PendingFile implements Disposable {
   /** Takes the target's name, from whatever has it. */
   *commit(): Task<Outcome> {
     yield* this.#close()
+    const { relay } = this.#staging
+    if (relay) this.#staged = { ...this.#staged, at: relay(this.#staged) }
     return yield* patiently(() => this.#land(this.#target, () => this.#replace()))
   }
 
@@ -160,6 +176,14 @@ export class PendingFile implements Disposable {
     const fd = this.#fd
     if (fd === undefined) return
     if (this.#staging.fsync && !this.#flushed) yield* sys.fsync(fd)
+    const appendix = this.#staging.turn?.appendix ?? []
+    if (appendix.length > 0) {
+      const end = sys.open(this.#staged.at, sys.O_WRONLY | sys.O_APPEND | SAFE_FLAGS)
+      runSync(
+        closing(end, this.#staging.fsync, () => writeAll(end, Buffer.concat(appendix))),
+        this.#req.path,
+      )
+    }
     this.#fd = undefined
     // NFS reports a failed write only here.
     sys.close(fd)
@@ -179,7 +203,7 @@ export class PendingFile implements Disposable {
     const { at, stat } = this.#target
     if (this.#elsewhere) return this.#rewriteMount()
     try {
-      renameOver(this.#staged.at, at, stat?.size)
+      freeing(at, stat?.size ?? 0, () => sys.rename(this.#staged.at, at))
     } catch (error) {
       if (stat && !isWindows && hasCode(error, 'EBUSY')) return this.#rewriteMount()
       throw error
@@ -188,12 +212,16 @@ export class PendingFile implements Disposable {
     return this.outcome
   }
 
-  /** A mount point can't be renamed over. If rewriting it fails, the staged file is the only whole copy. */
+  /** A mount point can't be renamed over. From the truncation on, the staged file is the only whole copy. */
   #rewriteMount(): Outcome {
+    const rescue = this.#staged.dir.vacancy(rescueName())
+    sys.rename(this.#staged.at, rescue.at)
+    this.#staged = rescue
+    if (this.#staging.fsync) runSync(flushDirectory(rescue.dir.at), this.#req.path)
     const keepCopy = (error: unknown) => {
       this.#removable = false
       const failure = relabel(error, this.#req.path) as Error
-      failure.message += ` (a mount point, which is rewritten in place). The new contents are in ${quote(this.#staged.real)}`
+      failure.message += ` (a mount point, which is rewritten in place). The new contents are in ${quote(rescue.real)}`
     }
     return runSync(this.#copyTo(this.#target, sys.O_WRONLY | sys.O_TRUNC, keepCopy), this.#req.path)
   }
@@ -204,11 +232,7 @@ export class PendingFile implements Disposable {
     using from = closer((yield* openAt(this.#req, staged, sys.O_RDONLY, DESCRIPTOR)).file)
     const { file, outcome } = yield* openAt(this.#req, place, flags, DESCRIPTOR)
     try {
-      yield* closing(
-        file,
-        this.#staging.fsync,
-        copy(from.fd, (bytes) => writeAll(file, bytes)),
-      )
+      yield* closing(file, this.#staging.fsync, () => copy(from.fd, (bytes) => writeAll(file, bytes)))
     } catch (error) {
       onDamage(error)
       throw error
@@ -222,7 +246,7 @@ export class PendingFile implements Disposable {
     using _replacement = this.#replacement
     release(this.#fd)
     this.#fd = undefined
-    if (this.#removable) discard(this.#staged.at)
-    this.#removable = false
+    this.#remove()
+    this.#forget?.()
   }
 }

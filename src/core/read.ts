@@ -1,3 +1,4 @@
+import { hasCode } from '../errors.js'
 import { ENCODING, LIMIT, readOptions, type Schema, SIGNAL } from '../options.js'
 import * as sys from '../sys/fs.js'
 import { release } from '../sys/io.js'
@@ -5,7 +6,7 @@ import { Pace, promised } from '../sys/loop.js'
 import { stringDecoder } from '../sys/platform.js'
 import { runAsync, runSync, type Task } from '../sys/task.js'
 import { DESCRIPTOR, open } from './open.js'
-import { Turn } from './order.js'
+import { type Claim, Turn } from './order.js'
 import { tooLarge } from './refusals.js'
 import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
 
@@ -58,9 +59,18 @@ function* decode(bytes: Buffer, encoding: BufferEncoding): Task<string> {
   return text + decoder.end()
 }
 
-function* read(req: Request<ReadOptions>): Task<Buffer | string> {
-  const bytes = yield* Turn.take({ role: 'read', signal: req.options.signal }, (turn) => readBytes(req, turn))
+function* read(req: Request<ReadOptions>, role: Claim['role'] = 'read'): Task<Buffer | string> {
+  const bytes = yield* Turn.take({ role, signal: req.options.signal }, (turn) => readBytes(req, turn))
   return req.options.encoding ? yield* decode(bytes, req.options.encoding) : bytes
+}
+
+export function* readIfThere(req: Request<ReadOptions>, role?: Claim['role']): Task<Buffer | string | undefined> {
+  try {
+    return yield* read(req, role)
+  } catch (error) {
+    if (hasCode(error, 'ENOENT')) return undefined
+    throw error
+  }
 }
 
 export const readSync = (req: Request<ReadOptions>): Buffer | string => runSync(read(req), req.path)

@@ -89,7 +89,7 @@ export type Intent = 'read' | 'change' | ((dir: string, linked: boolean) => void
 /** Past this many components, holding a directory by descriptor costs less than looking at each. */
 const DEEP = /^(\/[^/]+){7}/
 
-function resolveDir(path: string, req: Request, intent: Intent, linked: boolean): Dir {
+export function resolveDir(path: string, req: Request, intent: Intent, linked = false): Dir {
   const direct = DEEP.test(path) && canPin() ? pinDirect(path) : undefined
   if (direct !== undefined) {
     return new Dir(req, { real: path, pin: direct, way: () => judgeWay(req, trace(path, req.caller).steps) })

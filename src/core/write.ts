@@ -8,7 +8,7 @@ import { type Content, contentOf, type Data, type DataStream, fixedContent, taki
 import type { Place } from './dir.js'
 import { resolveWithParents } from './directory.js'
 import { type Claim, Turn } from './order.js'
-import { PendingFile } from './pending-file.js'
+import { PendingFile, type Staging } from './pending-file.js'
 import type { Outcome } from './reconcile.js'
 import { OPTIONS, type Options, type PathLike, type Request, request } from './request.js'
 
@@ -35,6 +35,9 @@ export const WRITE_OPTIONS: Schema<WriteOptions> = {
 export interface Publishing extends Pick<WriteOptions, 'fsync' | 'overwrite' | 'signal'> {
   /** With `overwrite: false`: gives another name to try when one is taken. */
   nextName?: () => string
+  relay?: Staging['relay']
+  /** The directories in which the caller has already made a missing parent. */
+  grown?: string[]
 }
 
 function* commitUnderFreeName(file: PendingFile, nextName?: () => string): Task<Outcome> {
@@ -47,19 +50,24 @@ function* commitUnderFreeName(file: PendingFile, nextName?: () => string): Task<
   }
 }
 
-function claimOf(req: Request, content: Content, { fsync = true, overwrite = true, signal }: Publishing): Claim {
+function claimOf(req: Request, content: Content, { fsync = true, overwrite = true, signal, relay }: Publishing): Claim {
   const role = content.close ? 'stream' : overwrite ? 'replace' : 'change'
   const settings = () => JSON.stringify([req.policy, req.secret, req.follow, req.caller, fsync])
-  return { role, createOnly: !overwrite, settings: role === 'replace' && !signal ? settings : undefined, signal }
+  return {
+    role,
+    createOnly: !overwrite,
+    settings: role === 'replace' && !signal && !relay ? settings : undefined,
+    signal,
+  }
 }
 
 function* writeAt(req: Request, place: Place, content: Content, options: Publishing, turn: Turn): Task<Outcome> {
-  const { fsync = true, overwrite = true, signal, nextName } = options
+  const { fsync = true, overwrite = true, signal, nextName, relay } = options
   // A stream is read to its end even so, since its source may depend on that.
   if (turn.superseded && !content.close) return { ...turn.superseded, path: req.path }
   if (place.stat && !overwrite && !nextName && !turn.superseded) throw systemError('EEXIST', req.path)
 
-  using file = new PendingFile(req, place, { fsync, overwrite, signal, turn })
+  using file = new PendingFile(req, place, { fsync, overwrite, signal, turn, relay })
   yield* file.create()
   yield* content.fill(file)
   const outcome = yield* overwrite ? file.commit() : commitUnderFreeName(file, nextName)
@@ -69,7 +77,7 @@ function* writeAt(req: Request, place: Place, content: Content, options: Publish
 
 function write(req: Request, content: Content, options: Publishing): Task<Outcome> {
   return Turn.take(claimOf(req, content, options), function* (turn) {
-    const grown: string[] = []
+    const { grown = [] } = options
     using place = yield* turn.enter(() => resolveWithParents(req, grown))
     const outcome = yield* writeAt(req, place, content, options, turn)
     // A flushed file is still lost in a power cut if the directories that lead to it are.

@@ -28,11 +28,12 @@ import {
   writeSync,
 } from '../core/index.js'
 import { invalidArgument, invalidPath } from '../errors.js'
-import { readOptions, type Schema } from '../options.js'
+import { readOptions, refuseOptions, type Schema, without } from '../options.js'
 import type { Kind } from '../policy/mode.js'
 import type { Policy } from '../policy/policy.js'
+import { makeTempDir, tempPath } from '../state/temp-dir.js'
 import { promised } from '../sys/loop.js'
-import { callerUid, fold, paths } from '../sys/platform.js'
+import { callerUid, fold, lazy, paths } from '../sys/platform.js'
 import { runAsync } from '../sys/task.js'
 import type { Finding } from '../tree/findings.js'
 import type { Report } from '../tree/report.js'
@@ -46,16 +47,16 @@ import type { Home } from './types.js'
 const CACHE = 'cache'
 
 /** A home's method takes its function's options, less the policy, which is the home's. */
-const unbound = <T>({ policy: _, ...schema }: Schema<T & Pick<Options, 'policy'>>) => schema as Schema<T>
+const unbound = <T extends Pick<Options, 'policy'>>(schema: Schema<T>) => without(schema, 'policy') as Schema<T>
 
 export function bind(dir: string, policy: Policy, names: Names, findings: Finding[]): Home {
   const at = (relative: string) => pathOf(dir, { relative })
 
   /** Makes the requests of one method, with what was declared about each name. */
   function requests<T extends Options>(schema: Schema<T>, kind: Kind, use: 'read' | 'write') {
-    const own = unbound<T>(schema)
+    const own = lazy(() => unbound(schema))
     return (name: string, given: T | string | undefined): Request<T> => {
-      const options = readOptions(given, own)
+      const options = readOptions(given, own())
       const relative = innerName(dir, name)
       if (use === 'write' && names.isShared(relative)) {
         const fix = 'Use writeSharedFile(home.path(name)).'
@@ -102,6 +103,11 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
     writeFile: (name, data, options) => takingOver(data, () => writeAsync(toWrite(name, options), data)),
     readFileSync: readFileSync as Home['readFileSync'],
     readFile: readFile as Home['readFile'],
+    tempDir: (options) =>
+      promised(() => {
+        refuseOptions(options)
+        return makeTempDir(tempPath(dir), policy)
+      }),
     audit: (options) => promised(() => scanHome(options, false)),
     reconcile: (options) => promised(() => scanHome(options, true)),
     browserProfile: (name = 'chrome-debug', options) => promised(() => profileAt(toPrepare(name, options))),

@@ -2,11 +2,12 @@ import { request } from '../core/index.js'
 import { CALLBACK, PARSED, readOptions, type Schema } from '../options.js'
 import { appName, POLICY_OPTIONS, parsePolicy } from '../policy/policy.js'
 import { promised } from '../sys/loop.js'
+import { runAsync, runSync, type Task, tolerating } from '../sys/task.js'
 import type { Finding } from '../tree/findings.js'
 import { adoptOwner, homeDirectory } from './directory.js'
 import { bind } from './methods.js'
 import { Names } from './names.js'
-import { startUp } from './startup.js'
+import { startUp, sweepHome } from './startup.js'
 import type { Home, HomeOptions } from './types.js'
 
 const MAX_WARNED = 10
@@ -29,8 +30,7 @@ const HOME_OPTIONS: Schema<HomeOptions> = {
   onFinding: CALLBACK,
 }
 
-/** The synchronous form of `openHome`. */
-export function openHomeSync(given: HomeOptions): Home {
+function* open(given: HomeOptions): Task<Home> {
   const options = readOptions(given, HOME_OPTIONS)
   const declared = parsePolicy({ ...options, app: appName(options.app) })
   const dir = homeDirectory(options.dir, declared, options.env)
@@ -38,9 +38,15 @@ export function openHomeSync(given: HomeOptions): Home {
   const policy = adoptOwner(request(dir, 'home', { policy: declared }))
   const home = request(dir, 'home', { policy, followSymlinks: true })
   const findings = startUp(home, names)
+  yield* tolerating(sweepHome(home, names))
   if (options.onFinding) for (const finding of findings) options.onFinding(finding)
   else if (findings.length > 0) warn(findings)
   return bind(dir, policy, names, findings)
+}
+
+/** The synchronous form of `openHome`. */
+export function openHomeSync(options: HomeOptions): Home {
+  return runSync(open(options))
 }
 
 /**
@@ -48,5 +54,5 @@ export function openHomeSync(given: HomeOptions): Home {
  * of the library to them. It throws only about the home itself; whatever else it can't fix is a finding.
  */
 export function openHome(options: HomeOptions): Promise<Home> {
-  return promised(() => openHomeSync(options))
+  return promised(() => runAsync(open(options)))
 }

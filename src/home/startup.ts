@@ -19,8 +19,11 @@ import { hasCode } from '../errors.js'
 import { actsForOwner, permissions } from '../policy/decide.js'
 import { GROUP_AND_OTHER, type Kind, leftBy, withoutWidening } from '../policy/mode.js'
 import { asManaged, sharesWithGroup } from '../policy/policy.js'
+import { sweep } from '../state/sweep.js'
 import * as sys from '../sys/fs.js'
 import { peek, succeeds } from '../sys/io.js'
+import { paths } from '../sys/platform.js'
+import type { Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from '../tree/exposure.js'
 import type { Finding } from '../tree/findings.js'
 import { isWithin } from '../tree/select.js'
@@ -96,6 +99,19 @@ function reconcileName(home: Request, names: Names, name: string): Finding[] {
   } catch (error) {
     return findingFor(req, reach(), error)
   }
+}
+
+/** Sweeps the home's top level, and wherever else a killed write could have left a copy of a declared secret. */
+export function* sweepHome(home: Request, names: Names): Task<void> {
+  const dirs = new Set([home.path])
+  for (const relative of names.secrets) {
+    const path = pathOf(home.path, { relative })
+    const stat = peek(path)
+    if (stat?.isDirectory()) dirs.add(path)
+    else if (stat && sys.lstat(path)?.isSymbolicLink()) dirs.add(paths.dirname(sys.realpath(path)))
+    else dirs.add(paths.dirname(path))
+  }
+  for (const dir of dirs) yield* sweep(home, dir)
 }
 
 export function startUp(home: Request, names: Names): Finding[] {

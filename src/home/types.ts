@@ -14,7 +14,9 @@ import type {
   ReadOptions,
   WriteOptions,
 } from '../core/index.js'
+import type { NoOptions } from '../options.js'
 import type { Policy, PolicyOptions } from '../policy/policy.js'
+import type { TempDir } from '../state/temp-dir.js'
 import type { Finding } from '../tree/findings.js'
 import type { Report } from '../tree/report.js'
 import type { TreeOptions } from '../tree/scan.js'
@@ -59,6 +61,8 @@ export interface Home {
   readFileSync(name: string, options: AsText<Bound<ReadOptions>>): string
   readFileSync(name: string, options?: AsBytes<Bound<ReadOptions>>): Buffer
   readFileSync(name: string, options?: Bound<ReadOptions> | BufferEncoding): Buffer | string
+  /** `createPrivateTempDir` in the home. Exports leave it out. */
+  tempDir(options?: NoOptions): Promise<TempDir>
   /** `auditTree` on the home, less its `shared` names. */
   audit(options?: Bound<TreeOptions>): Promise<Report>
   /** `reconcileTree` on the home, less its `shared` names. */

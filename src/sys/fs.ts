@@ -44,6 +44,9 @@ export const link = (from: string, to: string): void => fs.linkSync(native(from)
 export const rename = (from: string, to: string): void => fs.renameSync(native(from), native(to))
 export const unlink = (path: string): void => fs.unlinkSync(native(path))
 
+/** Sets an entry's times. A link is not followed. */
+export const touch = (path: string, ms = Date.now()): void => fs.lutimesSync(native(path), ms / 1000, ms / 1000)
+
 export const chmod = (path: string, mode: number): void => fs.chmodSync(native(path), mode)
 export const chown = (path: string, uid: number, gid: number): void => fs.chownSync(native(path), uid, gid)
 export const fchmod = (fd: number, mode: number): void => fs.fchmodSync(fd, mode)
@@ -79,5 +82,3 @@ export const openHandle = (path: string, flags: number, mode: number): Promise<F
   fs.promises.open(path, flags, mode)
 export const closeLater = (fd: number): void => fs.close(fd, () => {})
 export const unlinkLater = (path: string): Promise<void> => fs.promises.unlink(path)
-export const removeLater = (path: string, recursive: boolean): Promise<void> =>
-  fs.promises.rm(path, { recursive, force: true })

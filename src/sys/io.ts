@@ -77,9 +77,10 @@ export function* copy(from: number, write: (bytes: Uint8Array) => Task<void>): T
 }
 
 /** Closes a file once `fill` has written it. NFS reports a failed write only at the close. */
-export function* closing(fd: number, durable: boolean, fill: Task<void>): Task<void> {
+export function* closing(fd: number, durable: boolean, fill: () => Task<void> | undefined): Task<void> {
   try {
-    yield* fill
+    const task = fill()
+    if (task) yield* task
     if (durable) yield* sys.fsync(fd)
   } catch (error) {
     release(fd)

@@ -7,8 +7,8 @@ const BATCH = 256
 const isSmall = (size: number): boolean => size > 0 && size <= 16 * 1024
 
 /** A small directory is closed before its first name is given, so depth alone costs no descriptors. */
-function* read<T>(at: string, size: number, encoding: BufferEncoding): Generator<T[]> {
-  if (isSmall(size)) return yield sys.readdir<T>(at, encoding)
+function* read<T>(at: string, size: number | undefined, encoding: BufferEncoding): Generator<T[]> {
+  if (size === undefined || isSmall(size)) return yield sys.readdir<T>(at, encoding)
   const dir = sys.opendir(at, BATCH, encoding)
   let batch: T[] = []
   try {
@@ -23,8 +23,11 @@ function* read<T>(at: string, size: number, encoding: BufferEncoding): Generator
   yield batch
 }
 
+/** The names in a directory, all at once. */
+export const namesIn = (at: string): string[] => [...list(at)].flat()
+
 /** The names in a directory of this size, a batch at a time. */
-export function* list(at: string, size: number): Generator<string[], undefined> {
+export function* list(at: string, size?: number): Generator<string[], undefined> {
   let lossy = false
   for (const batch of read<string>(at, size, 'utf8')) {
     const whole = batch.filter((name) => !name.includes(REPLACEMENT))

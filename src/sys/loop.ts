@@ -72,3 +72,21 @@ export function* sleep(ms: number, signal?: AbortSignal): Task<void> {
   if (yield* canWait()) yield* awaiting(() => abortable(new Promise((resolve) => setTimeout(resolve, ms)), signal))
   else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
 }
+
+/** A longer delay makes a timer fire at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1
+
+/** Waits for a promise for at most `ms`, and says whether it came. */
+export function* waitFor(promise: Promise<void>, ms: number, signal?: AbortSignal): Task<boolean> {
+  if (ms <= 0) return false
+  let timer: NodeJS.Timeout | undefined
+  const raced = new Promise<boolean>((resolve) => {
+    if (ms < MAX_TIMER_MS) timer = setTimeout(resolve, ms, false)
+    promise.then(breathe).then(() => resolve(true))
+  })
+  try {
+    return yield* awaiting(() => abortable(raced, signal))
+  } finally {
+    clearTimeout(timer)
+  }
+}

@@ -56,12 +56,12 @@ export function pinTraced(dir: string): number | undefined {
 
 const LARGE_BYTES = 16 * 1024 * 1024
 
-/** Renames inline. Freeing a large file that loses its name takes long, so that is left to the thread pool. */
-export function renameOver(from: string, to: string, oldSize = 0): void {
-  const old = oldSize > LARGE_BYTES && canPin() ? ifThere(() => pinEntry(to)) : undefined
+/** Runs `unname`, which takes away the name of a file of this size. Freeing a large one is left to the thread pool. */
+export function freeing(path: string, size: number, unname: () => void): void {
+  const held = size > LARGE_BYTES && canPin() ? ifThere(() => pinEntry(path)) : undefined
   try {
-    sys.rename(from, to)
+    unname()
   } finally {
-    if (old !== undefined) sys.closeLater(old)
+    if (held !== undefined) sys.closeLater(held)
   }
 }

@@ -1,11 +1,11 @@
 // Node's other modules, and what differs by platform.
 
-// An `import` of a built-in evaluates every lazy getter on it, which loads far more of Node than we use.
-function lazy<T>(load: () => T): () => T {
+export function lazy<T>(load: () => T): () => T {
   let loaded: T | undefined
   return () => (loaded ??= load())
 }
 
+// An `import` of a built-in evaluates every lazy getter on it, which loads far more of Node than we use.
 export const paths = process.getBuiltinModule('node:path')
 export const os = lazy(() => process.getBuiltinModule('node:os'))
 export const crypto = lazy(() => process.getBuiltinModule('node:crypto'))

@@ -37,8 +37,19 @@ export function* canWait(): Task<boolean> {
   return (yield FORM) as boolean
 }
 
+/** For a task whose failure has nothing to tell. */
+export function* tolerating(task: Task<void>): Task<void> {
+  try {
+    yield* task
+  } catch {
+    // What it was to remove stays private, and an audit reports it once it is stale.
+  }
+}
+
+const labelled = (error: unknown, path: string | undefined) => (path === undefined ? error : relabel(error, path))
+
 /** A system error that escapes the task gets `path` as its path. */
-export function runSync<T>(task: Task<T>, path: string): T {
+export function runSync<T>(task: Task<T>, path?: string): T {
   try {
     let state = task.next()
     while (!state.done) {
@@ -53,11 +64,11 @@ export function runSync<T>(task: Task<T>, path: string): T {
     }
     return state.value
   } catch (error) {
-    throw relabel(error, path)
+    throw labelled(error, path)
   }
 }
 
-export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
+export function runAsync<T>(task: Task<T>, path?: string): Promise<T> {
   return new Promise((resolve, reject) => {
     const resume: Callback<unknown> = (error, value) => {
       let state: IteratorResult<Call<unknown>, T>
@@ -65,7 +76,7 @@ export function runAsync<T>(task: Task<T>, path: string): Promise<T> {
         state = error ? task.throw(error) : task.next(value)
         while (state.value === FORM) state = task.next(true)
       } catch (failure) {
-        return reject(relabel(failure, path))
+        return reject(labelled(failure, path))
       }
       if (state.done) return resolve(state.value)
       try {

@@ -6,7 +6,7 @@ import { isForeign, permissions, userOf } from '../policy/decide.js'
 import { declareOwner } from '../policy/describe.js'
 import { excessBits, GROUP, GROUP_AND_OTHER, type Rule } from '../policy/mode.js'
 import { sharesWithGroup } from '../policy/policy.js'
-import { isStale } from '../state/leftovers.js'
+import { isStale } from '../state/names.js'
 import { isWindows } from '../sys/platform.js'
 import { octal, quote } from '../text.js'
 import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE, type Reach } from './exposure.js'
@@ -102,7 +102,7 @@ const PROBLEMS: Readonly<Record<Finding['code'], (issue: Issue, it: string) => s
   'open-mode': whoCan,
   'hard-link': (issue, it) => `${whoCan(issue, it)}, here or through another hard link`,
   'foreign-owner': whoOwns,
-  'stale-temp': (_, it) => `a write that never finished left ${it}`,
+  'stale-temp': (_, it) => `a process that was killed left ${it}`,
   unreadable: () => 'contents not checked',
   unverified: () => 'not checked',
 }

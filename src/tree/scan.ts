@@ -18,7 +18,9 @@ import { CALLBACK, FLAG, LIMIT, PARSED, readOptions, type Schema, SIGNAL } from 
 import { holdsStill } from '../policy/ancestry.js'
 import { decideExisting, differs, permissions, userOf } from '../policy/decide.js'
 import type { Policy } from '../policy/policy.js'
-import { isSnapshotName } from '../state/leftovers.js'
+import { isSnapshotName, isWorkingName } from '../state/names.js'
+import { sweepEntry } from '../state/sweep.js'
+import * as sys from '../sys/fs.js'
 import { peek } from '../sys/io.js'
 import { promised } from '../sys/loop.js'
 import { mountTest } from '../sys/mounts.js'
@@ -109,11 +111,22 @@ class Scan implements Visitor {
     this.#onProgress?.(this.tally.progress)
   }
 
-  visit(entry: Entry): undefined {
+  visit(entry: Entry): Task<void> | undefined {
+    const level = this.#levels[entry.depth] as Level
+    const sweeps = this.#job.repair && entry.depth > 0 && !level.guarded && !level.loose && isWorkingName(entry.name)
+    return sweeps ? this.#sweep(entry, level) : this.#visit(entry, level)
+  }
+
+  *#sweep(entry: Entry, level: Level): Task<void> {
+    yield* sweepEntry(this.#root, entry)
+    if (sys.lstat(entry.at)) this.#visit(entry, level)
+    else entry.enter = false
+  }
+
+  #visit(entry: Entry, level: Level): undefined {
     this.tally.scanned++
     if (entry.stat.isSymbolicLink()) return this.#visitLink(entry)
     const req = this.#requestFor(entry, entry.stat)
-    const level = this.#levels[entry.depth] as Level
     const { reach } = level
     if (isWindows) {
       entry.enter = false

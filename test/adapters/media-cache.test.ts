@@ -105,6 +105,15 @@ test('a 1 GiB stream takes flat memory', async () => {
   expect(grown).toBeLessThan(200)
 })
 
+test("a download is as old as its reservation, though the downloader gives it the server's older time", async () => {
+  const cache = await openMediaCache(at('cache'))
+  const { path } = await cache.reserve({ ext: 'png' })
+  fs.writeFileSync(path, 'fresh')
+  fs.utimesSync(path, 0, 0)
+  expect(await cache.prune({ olderThanMs: 86_400_000 })).toEqual({ removed: 0, bytes: 0 })
+  expect(await cache.prune({ olderThanMs: 0 })).toEqual({ removed: 1, bytes: 5 })
+})
+
 test("prune goes by age, then by size, and spares what isn't its own", async () => {
   const cache = await openMediaCache(at('cache'))
   const age = (target, hours) => fs.utimesSync(target, new Date(), new Date(Date.now() - hours * 3_600_000))

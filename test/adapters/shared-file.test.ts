@@ -29,7 +29,7 @@ needs('linux')("writeSharedFile stages under a name that can't be predicted, at 
     await withUmask(umask, () => writeSharedFile(path, `${umask}`))
     await eventually(() => names.includes('f'))
     watcher.close()
-    expect(names.splice(0).filter((name) => !/^(f|\.private-fs-\w{32}\.tmp(\.\d+)?)$/.test(name))).toEqual([])
+    expect(names.splice(0).filter((name) => !/^(f|\.private-fs-\w+_[\da-f]{16}\.tmp(\.\d+)?)$/.test(name))).toEqual([])
     expect([textOf(path), modeOf(path)]).toEqual([`${umask}`, 0o644])
   }
 })

@@ -194,12 +194,12 @@ test('an export directory that another account planted is not used', async () =>
 })
 
 needs('root', 'strace')('a writer killed before the rename leaves a private file, which turns stale', async () => {
+  const home = await open()
   const target = file('h/notes', 0o600)
   const write = program(({ pfs }, path) => pfs.writePrivateFile(path, 'new'), [target])
   await exec(['strace', '-f', '-o', '/dev/null', '-e', 'inject=/^rename:signal=KILL', ...write])
   const leftover = at('h', namesIn(at('h'))[0])
   expect([textOf(target), textOf(leftover), modeOf(leftover)]).toEqual(['old', 'new', 0o600])
-  const home = await open()
   expect((await home.exportArchive()).skipped).toContainEqual({ path: path.basename(leftover), reason: 'staged' })
   expect((await home.audit()).findings).toEqual([])
   fs.utimesSync(leftover, new Date(), new Date(Date.now() - 25 * 3_600_000))
@@ -208,8 +208,8 @@ needs('root', 'strace')('a writer killed before the rename leaves a private file
 
 needs('root', 'setfacl')('a default ACL gives another account nothing', async () => {
   await must(['setfacl', '-m', 'u:1001:rwx,d:u:1001:rwx', dir('h', 0o700, 1000)])
-  const { value } = await inHome(ALICE, async (home, { fs, require }) => {
-    const { bootstrap, envFile, cwdFile } = await home.shellSnapshot()
+  const { value } = await inHome(ALICE, async (home, { pfs, fs, require }) => {
+    const { bootstrap, envFile, cwdFile } = pfs.shellSnapshotScripts(home.path('snapshot'))
     require('node:child_process').execSync(bootstrap)
     fs.writeFileSync(home.path('bare'), 'x')
     return [home.path('bare'), (await home.writeFile('auth.json', 'x')).path, home.path('logs'), envFile, cwdFile]

@@ -3,6 +3,7 @@
 import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import { describe, expect } from 'vitest'
+import * as pfs from '../../src/index.ts'
 import { exec, program } from '../rigs/child.ts'
 import { at, dir, file, namesIn, textOf } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
@@ -34,7 +35,7 @@ const OPERATIONS = {
  * A first run elsewhere loads every module, so that the second shows only the operation's own descriptors. Spare
  * descriptors give the first run other numbers, so that no path through /proc/self/fd is in both.
  */
-const twice = (run) => `async ({ pfs, fs, attempt }, root) => {
+const twice = ({ run }) => `async ({ pfs, fs, attempt }, root) => {
   const open = () => fs.readdirSync('/proc/self/fd').length
   await fs.promises.access('/')
   const spare = Array.from({ length: 16 }, () => fs.openSync('/dev/null'))
@@ -46,9 +47,20 @@ const twice = (run) => `async ({ pfs, fs, attempt }, root) => {
   return { code, leaked: open() - before }
 }`
 
-/** With fixed names and a stopped clock, every run makes the same calls on the same paths. */
+/**
+ * With fixed names and a stopped clock, every run makes the same calls on the same paths. The names hold the maker, so
+ * each run poses as the same process, under a pid that no real one has.
+ */
 const REPEATABLE = `Date.now = ((now) => () => now)(Date.now()); process.uptime = () => 0;
-  require('node:crypto').randomUUID = ((n) => () => String(n++).padStart(32, '0'))(0);`
+  require('node:crypto').randomUUID = ((n) => () => String(n++).padStart(32, '0'))(0);
+  Object.defineProperty(process, 'pid', { value: 4194305 });
+  for (const [call, path, answer] of [
+    ['readlinkSync', '/proc/thread-self', '4194305/task/4194305'],
+    ['readFileSync', '/proc/4194305/task/4194305/stat', '4194305 (node) R' + ' 1'.repeat(20)],
+  ]) {
+    const real = require('node:fs')[call]
+    require('node:fs')[call] = (given, ...rest) => (given === path ? answer : real(given, ...rest))
+  }`
 
 async function traced(name, operation, ...options) {
   for (const root of [name, `${name}-warm`]) {
@@ -56,7 +68,7 @@ async function traced(name, operation, ...options) {
     file(`${root}/src/a/f`, 0o644, { text: NEW })
     if (operation.old) file(`${root}/d/target`, 0o600)
   }
-  const argv = program(twice(operation.run), [at(name)], { umask: 0, before: REPEATABLE })
+  const argv = program(twice(operation), [at(name)], { umask: 0, before: REPEATABLE })
   const env = { UV_THREADPOOL_SIZE: '1', UV_USE_IO_URING: '0' }
   const result = await exec(['strace', '-fy', '-o', at(`${name}.log`), ...options, ...argv], { env })
   return { ...result, log: textOf(at(`${name}.log`)) }
@@ -75,7 +87,7 @@ async function survey(operation, route) {
     counts.set(thread + call, (counts.get(thread + call) ?? 0) + 1)
     return call ? [{ call, when: counts.get(thread + call), line }] : []
   })
-  const rename = calls.find(({ call }) => call.startsWith('rename'))
+  const rename = calls.findLast(({ call }) => call.startsWith('rename'))
   expect(rename.line.includes('"/proc/self/fd/') ? 'by descriptor' : 'by path').toBe(route)
   return { calls, only }
 }
@@ -98,8 +110,12 @@ describe.each(SWEEPS)('%s, %s', (_, route, operation) => {
           `inject=${call}:${fault}:when=${when}`,
         )
         expect(log, line).toMatch(/INJECTED|killed by/)
+        const strays = namesIn(at(name, 'd')).filter((each) => each.startsWith('.'))
+        // A failure leaves nothing, unless it was the removal that failed.
+        if (fault !== 'signal=KILL' && !/^(rmdir|unlink)/.test(call)) expect(strays, line).toEqual([])
+        await operation.again?.(pfs, at(name, 'd'))
         const names = namesIn(at(name, 'd'))
-        const whole = names.filter((each) => !each.endsWith('.tmp')).map((each) => operation.read(at(name, 'd', each)))
+        const whole = names.filter((each) => !each.startsWith('.')).map((each) => operation.read(at(name, 'd', each)))
         expect([[NEW], operation.old ? ['old'] : []], line).toContainEqual(whole)
         expect(at(name, 'd'), line).toBePrivateTree()
         if (fault === 'signal=KILL') return
@@ -108,7 +124,6 @@ describe.each(SWEEPS)('%s, %s', (_, route, operation) => {
         if (!code) expect(whole, line).toEqual([NEW])
         // A close that strace fails was never made, whereas the kernel frees the descriptor whatever it returns.
         if (call !== 'close') expect(leaked, line).toBe(0)
-        expect(names, line).toHaveLength(whole.length)
       }
       async function worker() {
         for (let next = calls.pop(); next; next = calls.pop()) await check(next, `run${calls.length}`)
