@@ -30,6 +30,7 @@ const WITHOUT_OPTIONS = /\.(PrivateFsError|isContainer|withUmask|withoutChmod|to
 
 /** The arguments of each function, with `o` where its options go. A Sync twin shares its function's. */
 const argumentsOf = (o) => ({
+  'pfs.appendPrivateFile': [at('open/f'), 'new', o],
   'pfs.createPrivateTempDir': [{ dir: at('new'), ...o }],
   'pfs.auditTree': [at('open'), o],
   'pfs.createPrivateDir': [at('new'), o],
@@ -55,6 +56,7 @@ const argumentsOf = (o) => ({
   'kit.createTempHome': [{ app: 'acme', ...o }],
   'matchers.toBePrivate': [at('h'), o],
   'matchers.toBePrivateTree': [at('h'), o],
+  'home.appendFile': ['f', 'new', o],
   'home.tempDir': [o],
   'home.audit': [o],
   'home.browserProfile': ['profile', o],

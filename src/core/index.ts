@@ -26,7 +26,7 @@ export {
 } from './directory.js'
 export { userHomeOf } from './host.js'
 export { randomName, stagedName } from './names.js'
-export { DESCRIPTOR, openAsync, openAt, openPrivateFile, openPrivateFileSync, openSync, useOf } from './open.js'
+export { DESCRIPTOR, open, openAsync, openAt, openPrivateFile, openPrivateFileSync, openSync, useOf } from './open.js'
 export { afterWrites, type Claim, Turn } from './order.js'
 export { PendingFile } from './pending-file.js'
 export {

@@ -16,6 +16,7 @@ import type {
 } from '../core/index.js'
 import type { NoOptions } from '../options.js'
 import type { Policy, PolicyOptions } from '../policy/policy.js'
+import type { AppendOptions } from '../state/append.js'
 import type { TempDir } from '../state/temp-dir.js'
 import type { Finding } from '../tree/findings.js'
 import type { Report } from '../tree/report.js'
@@ -61,6 +62,9 @@ export interface Home {
   readFileSync(name: string, options: AsText<Bound<ReadOptions>>): string
   readFileSync(name: string, options?: AsBytes<Bound<ReadOptions>>): Buffer
   readFileSync(name: string, options?: Bound<ReadOptions> | BufferEncoding): Buffer | string
+  /** See `appendPrivateFile`. */
+  appendFile(name: string, data: Data, options?: Bound<AppendOptions> | BufferEncoding): Promise<Outcome>
+  appendFileSync(name: string, data: Data, options?: Bound<AppendOptions> | BufferEncoding): Outcome
   /** `createPrivateTempDir` in the home. Exports leave it out. */
   tempDir(options?: NoOptions): Promise<TempDir>
   /** `auditTree` on the home, less its `shared` names. */
