@@ -7,6 +7,8 @@ import { needs } from './rigs/needs.ts'
 
 const test = needs()
 
+let locks = 0
+
 /** What the library exports and what its functions return. The functions in each are found, not listed. */
 async function surface() {
   const home = await pfs.openHome({ app: 'acme', dir: at('h') })
@@ -19,6 +21,7 @@ async function surface() {
     cache,
     entry: await cache.write('x'),
     profile: await home.browserProfile(),
+    lock: await home.lock(`held${locks++}`),
     tempDir: await home.tempDir(),
     snapshot: await home.shellSnapshot(),
     tempHome: kit.createTempHome({ app: 'acme' }),
@@ -32,6 +35,7 @@ const WITHOUT_OPTIONS = /\.(PrivateFsError|isContainer|withUmask|withoutChmod|to
 const argumentsOf = (o) => ({
   'pfs.appendPrivateFile': [at('open/f'), 'new', o],
   'pfs.createPrivateTempDir': [{ dir: at('new'), ...o }],
+  'pfs.lockPrivateFile': [at(`new/f${locks}`), o],
   'pfs.auditTree': [at('open'), o],
   'pfs.createPrivateDir': [at('new'), o],
   'pfs.createShellSnapshot': [{ dir: at('new'), ...o }],
@@ -57,6 +61,7 @@ const argumentsOf = (o) => ({
   'matchers.toBePrivate': [at('h'), o],
   'matchers.toBePrivateTree': [at('h'), o],
   'home.appendFile': ['f', 'new', o],
+  'home.lock': [`f${locks}`, o],
   'home.tempDir': [o],
   'home.audit': [o],
   'home.browserProfile': ['profile', o],

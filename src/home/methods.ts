@@ -32,6 +32,7 @@ import { readOptions, refuseOptions, type Schema, without } from '../options.js'
 import type { Kind } from '../policy/mode.js'
 import type { Policy } from '../policy/policy.js'
 import { APPEND_OPTIONS, appendAsync, appendSync } from '../state/append.js'
+import { LOCK_OPTIONS, lockAsync } from '../state/lock.js'
 import { makeTempDir, tempPath } from '../state/temp-dir.js'
 import { promised } from '../sys/loop.js'
 import { callerUid, fold, lazy, paths } from '../sys/platform.js'
@@ -73,6 +74,7 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
   const toRead = requests(READ_OPTIONS, 'file', 'read')
   const toWrite = requests(WRITE_OPTIONS, 'file', 'write')
   const toAppend = requests(APPEND_OPTIONS, 'file', 'write')
+  const toLock = requests(LOCK_OPTIONS, 'file', 'write')
   const toPrepare = requests(OPTIONS, 'dir', 'write')
   const toConnect = requests(OPTIONS, 'database', 'write')
   const toOpen = { read: requests(OPTIONS, 'file', 'read'), write: requests(OPTIONS, 'file', 'write') }
@@ -107,6 +109,7 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
     readFile: readFile as Home['readFile'],
     appendFileSync: (name, data, options) => appendSync(toAppend(name, options), data),
     appendFile: (name, data, options) => promised(() => appendAsync(toAppend(name, options), data)),
+    lock: (name, options) => promised(() => lockAsync(toLock(name, options))),
     tempDir: (options) =>
       promised(() => {
         refuseOptions(options)

@@ -17,6 +17,7 @@ import type {
 import type { NoOptions } from '../options.js'
 import type { Policy, PolicyOptions } from '../policy/policy.js'
 import type { AppendOptions } from '../state/append.js'
+import type { Lock, LockOptions } from '../state/lock.js'
 import type { TempDir } from '../state/temp-dir.js'
 import type { Finding } from '../tree/findings.js'
 import type { Report } from '../tree/report.js'
@@ -65,6 +66,8 @@ export interface Home {
   /** See `appendPrivateFile`. */
   appendFile(name: string, data: Data, options?: Bound<AppendOptions> | BufferEncoding): Promise<Outcome>
   appendFileSync(name: string, data: Data, options?: Bound<AppendOptions> | BufferEncoding): Outcome
+  /** See `lockPrivateFile`. */
+  lock(name: string, options?: Bound<LockOptions>): Promise<Lock>
   /** `createPrivateTempDir` in the home. Exports leave it out. */
   tempDir(options?: NoOptions): Promise<TempDir>
   /** `auditTree` on the home, less its `shared` names. */
