@@ -41,6 +41,7 @@ export { type Env, type Owner, type Policy, type PolicyOptions, resolvePolicy } 
 export { type AppendOptions, appendPrivateFile, appendPrivateFileSync } from './state/append.js'
 export { type Lock, type LockOptions, lockPrivateFile } from './state/lock.js'
 export { createPrivateTempDir, type TempDir, type TempDirOptions } from './state/temp-dir.js'
+export { type Change, type UpdateOptions, updatePrivateFile } from './state/update.js'
 export type { Exposure } from './tree/exposure.js'
 export type { Finding } from './tree/findings.js'
 export type { Progress, Report } from './tree/report.js'

@@ -13,7 +13,7 @@ export {
   refuseWorldWritable,
   SEARCH,
 } from './check.js'
-export { bytesOf, type Content, contentOf, type Data, type DataStream, takingOver } from './content.js'
+export { bytesOf, type Content, contentOf, type Data, type DataStream, fixedContent, takingOver } from './content.js'
 export { Dir, type Place } from './dir.js'
 export {
   createDirectory,
@@ -35,6 +35,7 @@ export {
   READ_OPTIONS,
   type ReadOptions,
   readAsync,
+  readIfThere,
   readPrivateFile,
   readPrivateFileSync,
   readSync,

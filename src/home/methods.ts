@@ -34,6 +34,7 @@ import type { Policy } from '../policy/policy.js'
 import { APPEND_OPTIONS, appendAsync, appendSync } from '../state/append.js'
 import { LOCK_OPTIONS, lockAsync } from '../state/lock.js'
 import { makeTempDir, tempPath } from '../state/temp-dir.js'
+import { type Change, UPDATE_OPTIONS, type UpdateOptions, updateAsync } from '../state/update.js'
 import { promised } from '../sys/loop.js'
 import { callerUid, fold, lazy, paths } from '../sys/platform.js'
 import { runAsync } from '../sys/task.js'
@@ -75,6 +76,7 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
   const toWrite = requests(WRITE_OPTIONS, 'file', 'write')
   const toAppend = requests(APPEND_OPTIONS, 'file', 'write')
   const toLock = requests(LOCK_OPTIONS, 'file', 'write')
+  const toUpdate = requests(UPDATE_OPTIONS, 'file', 'write')
   const toPrepare = requests(OPTIONS, 'dir', 'write')
   const toConnect = requests(OPTIONS, 'database', 'write')
   const toOpen = { read: requests(OPTIONS, 'file', 'read'), write: requests(OPTIONS, 'file', 'write') }
@@ -110,6 +112,8 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
     appendFileSync: (name, data, options) => appendSync(toAppend(name, options), data),
     appendFile: (name, data, options) => promised(() => appendAsync(toAppend(name, options), data)),
     lock: (name, options) => promised(() => lockAsync(toLock(name, options))),
+    updateFile: (name: string, change: Change<never>, options?: UpdateOptions | BufferEncoding) =>
+      promised(() => updateAsync(toUpdate(name, options), change)),
     tempDir: (options) =>
       promised(() => {
         refuseOptions(options)

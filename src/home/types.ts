@@ -19,6 +19,7 @@ import type { Policy, PolicyOptions } from '../policy/policy.js'
 import type { AppendOptions } from '../state/append.js'
 import type { Lock, LockOptions } from '../state/lock.js'
 import type { TempDir } from '../state/temp-dir.js'
+import type { Change, UpdateOptions } from '../state/update.js'
 import type { Finding } from '../tree/findings.js'
 import type { Report } from '../tree/report.js'
 import type { TreeOptions } from '../tree/scan.js'
@@ -68,6 +69,15 @@ export interface Home {
   appendFileSync(name: string, data: Data, options?: Bound<AppendOptions> | BufferEncoding): Outcome
   /** See `lockPrivateFile`. */
   lock(name: string, options?: Bound<LockOptions>): Promise<Lock>
+  /** See `updatePrivateFile`. */
+  updateFile(name: string, change: Change<string>, options: AsText<Bound<UpdateOptions>>): Promise<Outcome>
+  updateFile(name: string, change: Change<Buffer>, options?: AsBytes<Bound<UpdateOptions>>): Promise<Outcome>
+  updateFile(
+    name: string,
+    change: Change<Buffer | string>,
+    options?: Bound<UpdateOptions> | BufferEncoding,
+  ): Promise<Outcome>
+  /** `updateFile` of a value. `change` returns an object or an array, which is written if it differs, and resolved to. */
   /** `createPrivateTempDir` in the home. Exports leave it out. */
   tempDir(options?: NoOptions): Promise<TempDir>
   /** `auditTree` on the home, less its `shared` names. */

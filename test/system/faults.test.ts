@@ -24,6 +24,12 @@ const OPERATIONS = {
     run: async (pfs, dir) => (await pfs.openMediaCache(dir)).write(new Blob(['n'.repeat(70_000)]).stream()),
     read: textOf,
   },
+  update: {
+    run: (pfs, dir) => pfs.updatePrivateFile(`${dir}/target`, () => 'n'.repeat(70_000)),
+    old: 'old',
+    read: textOf,
+    again: (pfs, dir) => pfs.updatePrivateFile(`${dir}/target`, () => undefined, { signal: AbortSignal.timeout(5000) }),
+  },
   export: {
     run: (pfs, dir) => pfs.exportArchive(`${dir}/../src`, { output: `${dir}/target` }),
     old: 'old',
