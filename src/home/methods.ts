@@ -32,6 +32,16 @@ import { readOptions, refuseOptions, type Schema, without } from '../options.js'
 import type { Kind } from '../policy/mode.js'
 import type { Policy } from '../policy/policy.js'
 import { APPEND_OPTIONS, appendAsync, appendSync } from '../state/append.js'
+import {
+  READ_JSON_OPTIONS,
+  type ReadJsonOptions,
+  readJson,
+  UPDATE_JSON_OPTIONS,
+  type UpdateJsonOptions,
+  updateJson,
+  WRITE_JSON_OPTIONS,
+  writeJson,
+} from '../state/json.js'
 import { LOCK_OPTIONS, lockAsync } from '../state/lock.js'
 import { makeTempDir, tempPath } from '../state/temp-dir.js'
 import { type Change, UPDATE_OPTIONS, type UpdateOptions, updateAsync } from '../state/update.js'
@@ -77,6 +87,9 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
   const toAppend = requests(APPEND_OPTIONS, 'file', 'write')
   const toLock = requests(LOCK_OPTIONS, 'file', 'write')
   const toUpdate = requests(UPDATE_OPTIONS, 'file', 'write')
+  const toReadJson = requests(READ_JSON_OPTIONS, 'file', 'read')
+  const toWriteJson = requests(WRITE_JSON_OPTIONS, 'file', 'write')
+  const toUpdateJson = requests(UPDATE_JSON_OPTIONS, 'file', 'write')
   const toPrepare = requests(OPTIONS, 'dir', 'write')
   const toConnect = requests(OPTIONS, 'database', 'write')
   const toOpen = { read: requests(OPTIONS, 'file', 'read'), write: requests(OPTIONS, 'file', 'write') }
@@ -114,6 +127,11 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
     lock: (name, options) => promised(() => lockAsync(toLock(name, options))),
     updateFile: (name: string, change: Change<never>, options?: UpdateOptions | BufferEncoding) =>
       promised(() => updateAsync(toUpdate(name, options), change)),
+    readJson: <T>(name: string, options?: ReadJsonOptions) =>
+      promised(() => readJson(toReadJson(name, options)) as Promise<T>),
+    writeJson: (name, value, options) => promised(() => writeJson(toWriteJson(name, options), value)),
+    updateJson: <T>(name: string, change: (value: T | undefined) => T | Promise<T>, options?: UpdateJsonOptions) =>
+      promised(() => updateJson(toUpdateJson(name, options), change)),
     tempDir: (options) =>
       promised(() => {
         refuseOptions(options)

@@ -17,6 +17,7 @@ import type {
 import type { NoOptions } from '../options.js'
 import type { Policy, PolicyOptions } from '../policy/policy.js'
 import type { AppendOptions } from '../state/append.js'
+import type { ReadJsonOptions, UpdateJsonOptions, WriteJsonOptions } from '../state/json.js'
 import type { Lock, LockOptions } from '../state/lock.js'
 import type { TempDir } from '../state/temp-dir.js'
 import type { Change, UpdateOptions } from '../state/update.js'
@@ -77,7 +78,16 @@ export interface Home {
     change: Change<Buffer | string>,
     options?: Bound<UpdateOptions> | BufferEncoding,
   ): Promise<Outcome>
+  /** A missing or blank file gives `undefined`, and one that is not JSON is `ERR_INVALID_JSON`. `T` is not checked. */
+  readJson<T = unknown>(name: string, options?: Bound<ReadJsonOptions>): Promise<T | undefined>
+  /** `writeFile` of a value, with two-space indents and a final newline. */
+  writeJson(name: string, value: unknown, options?: Bound<WriteJsonOptions>): Promise<Outcome>
   /** `updateFile` of a value. `change` returns an object or an array, which is written if it differs, and resolved to. */
+  updateJson<T extends object = Record<string, unknown>>(
+    name: string,
+    change: (value: T | undefined) => T | Promise<T>,
+    options?: Bound<UpdateJsonOptions>,
+  ): Promise<T>
   /** `createPrivateTempDir` in the home. Exports leave it out. */
   tempDir(options?: NoOptions): Promise<TempDir>
   /** `auditTree` on the home, less its `shared` names. */
