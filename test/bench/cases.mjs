@@ -1,5 +1,6 @@
 // Each case lays out its input in `root` and names its contenders: `ours`, `bare`, and the peers.
-// A case with a `limit` must stay within that multiple of its `bare` contender; the others have the general goal.
+// A case with a `limit` must stay within that multiple of its `bare` contender; one with a `lead` must be that many
+// times as fast as its fastest peer; the others have the general goal.
 
 import assert from 'node:assert'
 import { execFile, execFileSync } from 'node:child_process'
@@ -14,12 +15,14 @@ import { createDirectory, createDirectorySync, createFileSync } from '@openclaw/
 import { inspectPathPermissions } from '@openclaw/fs-safe/permissions'
 import { readSecretFileSync, writeSecretFileAtomic } from '@openclaw/fs-safe/secret'
 import { readSecureFile } from '@openclaw/fs-safe/secure-file'
+import { tempWorkspace } from '@openclaw/fs-safe/temp'
 import { walkDirectory } from '@openclaw/fs-safe/walk'
 import * as atomically from 'atomically'
 import fse from 'fs-extra'
 import writeFileAtomic from 'write-file-atomic'
 import * as pfs from '../../dist/index.js'
 import { openTree } from './measure.mjs'
+import { inProcesses, updaters } from './updaters.mjs'
 
 const run = promisify(execFile)
 const here = (name) => fileURLToPath(new URL(name, import.meta.url))
@@ -231,6 +234,75 @@ cases['text of 64 MiB, written and read'] = (root) => {
       .then(() => fsp.rename(`${file}.tmp`, file))
       .then(() => fsp.readFile(file, 'utf8'))
   return { rounds: 3, contenders: { ours, bare } }
+}
+
+for (const [label, keys, calls] of [
+  ['', 10, 50],
+  [' of 1 MiB', 20_000, 3],
+]) {
+  const seed = (root) => {
+    const value = Object.fromEntries(
+      Array.from({ length: keys }, (_, i) => [`key${i}`, randomBytes(17).toString('hex')]),
+    )
+    fs.writeFileSync(`${root}/auth.json`, JSON.stringify({ ...value, count: 0 }, null, 2), { mode: 0o600 })
+    return updaters(root)
+  }
+  for (const name of ['promise', 'home']) {
+    cases[`locked JSON update${label}, ${name}`] = (root) => {
+      const { promise, home, ...others } = seed(root)
+      return { calls, lead: 3, contenders: { ours: { promise, home }[name], ...others } }
+    }
+  }
+  if (keys > 10) continue
+  cases['locked JSON update, 4 processes'] = (root) => {
+    const names = Object.keys(seed(root)).filter((name) => name !== 'promise' && name !== 'bare')
+    const contenders = names.map((name) => [name === 'home' ? 'ours' : name, () => inProcesses(root, name, 4, 250)])
+    return { rounds: 5, lead: 2, inline: true, contenders: Object.fromEntries(contenders) }
+  }
+}
+
+for (const [label, size, interfaces] of [
+  ['200 bytes', 200, ['promise', 'home', 'Sync']],
+  ['1 MiB', 1 << 20, ['promise', 'Sync']],
+]) {
+  each(`append ${label}`, interfaces, (root) => {
+    const [app, file, data] = [home(root), `${root}/log`, size > 200 ? randomBytes(size) : 'x'.repeat(size)]
+    return {
+      calls: size > 200 ? 10 : 200,
+      reset: () => fs.writeFileSync(file, '', { mode: 0o600 }),
+      ours: {
+        promise: () => pfs.appendPrivateFile(file, data),
+        home: () => app.appendFile('log', data),
+        Sync: () => pfs.appendPrivateFileSync(file, data),
+      },
+      promise: { bare: () => fsp.appendFile(file, data) },
+      sync: { bare: () => fs.appendFileSync(file, data) },
+    }
+  })
+}
+
+for (const [label, files, interfaces] of [
+  ['one file', 1, ['promise', 'home']],
+  ['1,000 files', 1000, ['promise']],
+]) {
+  each(`temp directory with ${label}`, interfaces, (root) => {
+    const app = home(root)
+    function fill(dir) {
+      for (let i = 0; i < files; i++) fs.writeFileSync(`${dir}/${i}`, 'x')
+      return dir
+    }
+    const use = (temp) => fill(temp.path) && temp.remove()
+    return {
+      calls: files > 1 ? 1 : 100,
+      lead: files > 1 ? undefined : 2,
+      ours: { promise: () => pfs.createPrivateTempDir({ dir: root }).then(use), home: () => app.tempDir().then(use) },
+      promise: {
+        bare: () => fsp.mkdtemp(`${root}/t-`).then((dir) => fsp.rm(fill(dir), { recursive: true })),
+        'fs-safe': () =>
+          tempWorkspace({ rootDir: root, prefix: 't-' }).then((temp) => fill(temp.dir) && temp.cleanup()),
+      },
+    }
+  })
 }
 
 const ensure = (dir) => fsp.mkdir(dir, { recursive: true }).then(() => fsp.chmod(dir, 0o700))

@@ -19,7 +19,7 @@ async function runCase(name, base) {
     const job = await cases[name](root)
     await job.reset?.()
     const felt = job.inline ? undefined : await strain(() => job.contenders.ours(-1))
-    console.log(JSON.stringify({ ...felt, limit: job.limit, times: await inTurns(job) }))
+    console.log(JSON.stringify({ ...felt, limit: job.limit, lead: job.lead, times: await inTurns(job) }))
   } finally {
     fs.rmSync(root, { recursive: true })
   }
@@ -28,13 +28,16 @@ async function runCase(name, base) {
 const time = (micros) =>
   micros < 1000 ? `${micros.toPrecision(3)} µs` : `${(micros / 1000).toFixed(micros < 100_000 ? 1 : 0)} ms`
 
-function cells({ times: { ours, bare, ...peers }, limit }) {
+function cells({ times: { ours, bare, ...peers }, limit, lead }) {
   const fastest = Math.min(...Object.values(peers))
   const hasPeer = Number.isFinite(fastest)
-  const met = limit
-    ? ours / bare <= limit && (!hasPeer || fastest / ours >= 2)
-    : ours / bare <= 1.25 || (hasPeer && fastest / ours >= 2)
-  return [time(ours), hasPeer ? `${(fastest / ours).toFixed(1)}x` : '', `${(ours / bare).toFixed(2)}${met ? '' : ' ✗'}`]
+  const ahead = hasPeer && fastest / ours >= (lead ?? 2)
+  const met = lead ? ahead : limit ? ours / bare <= limit && (!hasPeer || ahead) : ours / bare <= 1.25 || ahead
+  return [
+    time(ours),
+    hasPeer ? `${(fastest / ours).toFixed(1)}x` : '',
+    `${bare ? (ours / bare).toFixed(2) : ''}${met ? '' : ' ✗'}`,
+  ]
 }
 
 if (values.base) await runCase(positionals[0], values.base)
