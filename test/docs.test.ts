@@ -79,11 +79,16 @@ needs()('the gateway heals an old install, as the variables say', async () => {
     [{ ACME_MANAGED: '1' }, '0755', '0644'],
   ]) {
     expect(await example('gateway', [], env)).toMatch(
-      new RegExp(`Token read back.*sees: hello.*0755 +${home} +\\.\n.*0644 +${config} +config.json`, 's'),
+      new RegExp(
+        `ERR_LOCKED.*Token read back.*Transcript: 2 lines.*sees: hello.*0755 +${home} +\\.\n.*0644 +${config} +config.json`,
+        's',
+      ),
     )
   }
   const token = file('given/auth.json')
-  await example('gateway', [at('given')])
+  const said = await example('gateway', [at('given')])
+  expect(said.match(/refreshed|reused/g).sort()).toEqual(['refreshed', 'reused'])
+  expect(new Set(said.match(/not-a-real-token-\d+/g)).size).toBe(1)
   expect([textOf(token), modeOf(token)]).toEqual(['old', 0o600])
 })
 

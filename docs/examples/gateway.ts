@@ -1,10 +1,11 @@
 // npm start [-- directory]. A gateway starts up on an install that an older version left open.
 // Try it with ACME_HOME_MODE=0701 or ACME_MANAGED=1.
 
-import { execFileSync } from 'node:child_process'
+import { execFile, execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import path from 'node:path'
-import { parseArgs } from 'node:util'
+import { fileURLToPath } from 'node:url'
+import { parseArgs, promisify } from 'node:util'
 import Database from 'libsql'
 import { openHome } from 'private-fs'
 import { createTempHome } from 'private-fs/testing'
@@ -46,9 +47,21 @@ try {
     onFinding: ({ message }) => console.log(`Finding: ${message}`),
   })
 
+  await using _instance = await home.lock('gateway', { timeoutMs: 0 })
+  const second = await home.lock('gateway', { timeoutMs: 0 }).catch((error) => error.code)
+  console.log(`Single-instance lock taken. A second gateway would get: ${second}`)
+
   // Its own name, so that a real install's auth.json is never overwritten.
-  await home.writeFile('demo-token.json', JSON.stringify({ token: 'not-a-real-token' }))
-  console.log(`Token read back: ${await home.readFile('demo-token.json', { encoding: 'utf8' })}`)
+  await home.writeJson('demo-token.json', { token: 'expired', expires: 0 })
+  const refresher = [...process.execArgv, fileURLToPath(new URL('refresh-token.ts', import.meta.url)), dir]
+  for (const { stdout } of await Promise.all([1, 2].map(() => promisify(execFile)(process.execPath, refresher)))) {
+    console.log(stdout.trim())
+  }
+  console.log(`Token read back: ${(await home.readJson<{ token: string }>('demo-token.json'))?.token}`)
+
+  for (const text of ['hello', 'how can I help?'])
+    void home.appendFile('sessions/demo.jsonl', `${JSON.stringify({ text })}\n`)
+  console.log(`Transcript: ${(await home.readFile('sessions/demo.jsonl', 'utf8')).trim().split('\n').length} lines`)
 
   const profile = await home.browserProfile('demo-profile')
   await (await profile.openLog()).close()
