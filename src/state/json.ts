@@ -34,7 +34,7 @@ export const UPDATE_JSON_OPTIONS = without(UPDATE_OPTIONS, 'encoding')
 const invalidJson = (path: string, problem: string, fix: string): PrivateFsError =>
   new PrivateFsError('ERR_INVALID_JSON', `${quote(path)} ${problem}. ${fix}, or move it away to start afresh.`, path)
 
-const withoutStrings = (text: string): string => text.replace(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"/g, '""')
+const withoutStrings = (text: string): string => text.replace(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"?/g, '""')
 
 const lineAt = (text: string, index: number): number => text.slice(0, index).split('\n').length
 
@@ -47,7 +47,9 @@ const MISTAKES: readonly (readonly [RegExp, string])[] = [
   [/\b(NaN|Infinity|undefined|None|True|False)\b/, 'a value from another language, such as NaN or None'],
   [/,\s*[}\]]/, 'a trailing comma'],
   [/(?<=[{,]\s{0,200})[a-z_$][\w$]*\s*:/i, 'a key without quotes'],
-  [/(?<=[}\]"\del])[ \t\r]*\n\s*["{[]/, 'two values with no comma between them'],
+  [/(?<=[}\]"\del])[ \t\r]*\n\s*["{[]/, 'two values with no comma between them, or a second document'],
+  [/[^ -~\t\r\n]/, 'a character outside quotes that JSON does not allow, such as a non-breaking space'],
+  [/(?<![\w.])(?!(true|false|null)\b)[a-z<=]/i, 'text without quotes'],
 ]
 
 function diagnose(text: string): string {
@@ -56,6 +58,8 @@ function diagnose(text: string): string {
     const index = bare.search(pattern)
     if (index >= 0) return `line ${lineAt(bare, index)} has ${mistake}`
   }
+  const slash = text.replaceAll('\\\\', '..').search(/\\(?!["/bfnrt]|u[\da-fA-F]{4}|$)/)
+  if (slash >= 0) return `line ${lineAt(text, slash)} has a backslash that should be doubled`
   if (bare.split(/[{[]/).length > bare.split(/[}\]]/).length) return 'it ends before its last bracket is closed'
   return 'its syntax is wrong'
 }
@@ -79,27 +83,42 @@ function parse(path: string, text: string): unknown {
 
 /** Other languages write 64-bit ids as numbers, which JavaScript would round and we would then write back. */
 function refuseRounding(path: string, text: string): void {
-  const bare = /\d{16}/.test(text) ? withoutStrings(text) : ''
-  for (const { 0: digits, index } of bare.matchAll(/(?<![\d.])\d{16,}(?![\d.e])/gi)) {
-    if (String(Number(digits)) === digits) continue
+  const bare = /\d{16}|\de\+?\d{3}/i.test(text) ? withoutStrings(text) : ''
+  for (const { 0: literal, index } of bare.matchAll(/\d[\d.]*(?:e[+-]?\d+)?/gi)) {
+    const number = Number(literal)
+    if (/^\d+$/.test(literal) ? String(number) === literal : Number.isFinite(number)) continue
     throw invalidJson(
       path,
-      `has a whole number on line ${lineAt(bare, index)} that an update would round`,
+      `has a number on line ${lineAt(bare, index)} that an update would round`,
       'Put it in quotes',
     )
   }
 }
 
-/** `what` is the value's name in an error, which shows only its type. */
-function format(value: unknown, what: string): string {
-  const type = Object.prototype.toString.call(value)
+const typeOf = (value: unknown): string => Object.prototype.toString.call(value).slice(8, -1)
+
+const isPlain = (value: unknown): boolean => Array.isArray(value) || typeOf(value) === 'Object'
+
+/** The type of anything in a value that JSON.stringify would turn into `{}`, such as a Map or a forgotten promise. */
+function emptiedIn(value: unknown): string | undefined {
+  if (typeof value !== 'object' || value === null || 'toJSON' in value) return undefined
+  if (!isPlain(value)) return typeOf(value)
+  for (const inner of Array.isArray(value) ? value : Object.values(value)) {
+    const type = emptiedIn(inner)
+    if (type) return type
+  }
+  return undefined
+}
+
+function format(value: unknown): string {
   let text: string | undefined
-  // JSON.stringify turns these into `{}`.
-  if (!/ (Promise|Map|Set)\]/.test(type)) succeeds(() => (text = JSON.stringify(value, null, 2)))
-  if (text !== undefined) return `${text}\n`
+  // Its own errors name keys, which may come from the file.
+  const isWhole = succeeds(() => (text = JSON.stringify(value, null, 2)))
+  const problem = !isWhole ? 'a BigInt or a cycle' : text === undefined ? typeof value : emptiedIn(value)
+  if (!problem) return `${text}\n`
   throw new PrivateFsError(
     'ERR_INVALID_ARGUMENT',
-    `${what} is ${type}. Pass what JSON can hold, with no BigInt or cycle in it.`,
+    `The value is or holds what JSON can't: ${problem}. Await it, or convert it.`,
   )
 }
 
@@ -109,7 +128,7 @@ export async function readJson(req: Request<ReadJsonOptions>): Promise<unknown> 
 }
 
 export const writeJson = (req: Request<WriteJsonOptions>, value: unknown): Promise<Outcome> =>
-  writeAsync(req, format(value, 'value'))
+  writeAsync(req, format(value))
 
 export async function updateJson<T>(
   req: Request<UpdateJsonOptions>,
@@ -121,13 +140,13 @@ export async function updateJson<T>(
     const text = bytes ? decode(req.path, bytes) : ''
     const value = parse(req.path, text)
     // `change` may well alter the value in place.
-    const before = value === undefined ? undefined : format(value, 'The file')
+    const before = `${JSON.stringify(value, null, 2)}\n`
     result = await change(value as T | undefined)
-    if (typeof result !== 'object' || result === null) {
-      const message = `change returned ${result === null ? 'null' : typeof result}. Have it return an object or an array.`
+    if (!isPlain(result)) {
+      const message = `change returned ${typeOf(result)}. Have it return a plain object or an array.`
       throw new PrivateFsError('ERR_INVALID_ARGUMENT', message)
     }
-    const after = format(result, 'What change returned')
+    const after = format(result)
     if (after === before) return undefined
     refuseRounding(req.path, text)
     return after

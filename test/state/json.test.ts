@@ -51,8 +51,12 @@ test('anything else is an error that names the cause, holds no byte of the file,
     [TEXT.replace('é",', 'é"'), 'line 2 has two values'],
     [TEXT.replace('1.5', 'NaN'), 'line 5 has a value from another language'],
     [`\`\`\`json\n${TEXT}`, 'line 1 has a Markdown'],
+    [TEXT.replace('"hunter2é"', 'hunter2'), 'line 2 has text without quotes'],
+    [TEXT.replace('é', '\\Users'), 'line 2 has a backslash'],
+    [TEXT.replace(': ', ':\u00a0'), 'line 2 has a character'],
+    [`{"a":"${'\\"k\\":1,'.repeat(500_000)}`, 'it ends before'],
     [TEXT.slice(0, 18), 'it ends before'],
-    ['hunter2', 'syntax'],
+    ['{"hunter2"}', 'syntax'],
   ]) {
     const path = save(text)
     for (const call of [() => home.readJson('auth.json'), () => home.updateJson('auth.json', () => ({}))]) {
@@ -94,9 +98,20 @@ test('a forgotten return, a value that JSON would empty, and a number that it wo
   const path = save(TEXT)
   const cycle = {}
   cycle.hunter2 = cycle
-  const unfit = [undefined, new Map([[1, 2]]), { n: 1n }, cycle, () => {}]
+  const unfit = [
+    undefined,
+    new Map([[1, 2]]),
+    { n: 1n },
+    cycle,
+    () => {},
+    new Response('{}'),
+    new Error('hunter2'),
+    [{ a: Promise.resolve() }],
+  ]
   for (const call of [
-    ...[...unfit, null, 'hunter2', 5].map((value) => () => home.updateJson('auth.json', () => value)),
+    ...[...unfit, null, 'hunter2', 5, new Date(), Buffer.of(1)].map(
+      (value) => () => home.updateJson('auth.json', () => value),
+    ),
     ...[...unfit, Promise.resolve({})].map((value) => () => home.writeJson('auth.json', value)),
   ]) {
     expect(await failure(call)).toMatchObject({
@@ -112,6 +127,8 @@ test('a forgotten return, a value that JSON would empty, and a number that it wo
     code: 'ERR_INVALID_JSON',
     message: expect.stringMatching('line 2.*round.*quotes'),
   })
+  save('{"far": 1e999}')
+  expect(await failure(() => home.updateJson('auth.json', change))).toMatchObject({ code: 'ERR_INVALID_JSON' })
   save('{"chat": "1234567890123456789", "us": 1798900000123456, "ratio": 0.30000000000000004}')
   expect(await home.updateJson('auth.json', change)).toMatchObject({ us: 1798900000123456, more: true })
 })
