@@ -29,7 +29,7 @@ export interface Rule {
   readonly lockIn?: Facts
   /** No bit is added, not even to give a home its mode. */
   readonly neverWidens?: boolean
-  /** Root's entries are left as they are, rather than handed to the policy's owner. */
+  /** Root's entries in an account's directory are left as they are, rather than handed over or removed. */
   readonly keepsOwner?: boolean
 }
 

@@ -11,8 +11,8 @@ import { ifThere, release, SAFE_FLAGS, succeeds } from '../sys/io.js'
 import { namesIn } from '../sys/list.js'
 import { isSigned } from '../sys/maker.js'
 import { child, isWindows, paths } from '../sys/platform.js'
-import { type Task, tolerating } from '../sys/task.js'
-import { removeTree } from './remove.js'
+import type { Task } from '../sys/task.js'
+import { removeLeftover } from './remove.js'
 
 /** What stands in a lock. */
 export interface Holder {
@@ -81,7 +81,7 @@ export function* breakLock(req: Request, lock: Place, name: string): Task<void> 
     sys.rename(child(inner.at, name), aside.at)
   })
   succeeds(() => sys.rmdir(lock.at))
-  yield* tolerating(removeTree(req, lock.dir.place(aside.name)))
+  yield* removeLeftover(req, lock.dir.place(aside.name))
 }
 
 /**

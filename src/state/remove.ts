@@ -2,7 +2,7 @@
 
 import type { Stats } from 'node:fs'
 import { byPath, change, isDue, type Place, type Request, refuseSwappable } from '../core/index.js'
-import { hasCode, PrivateFsError } from '../errors.js'
+import { hasCode, PrivateFsError, systemError } from '../errors.js'
 import { permissions } from '../policy/decide.js'
 import * as sys from '../sys/fs.js'
 import { ifThere } from '../sys/io.js'
@@ -10,7 +10,7 @@ import { namesIn } from '../sys/list.js'
 import { Pace } from '../sys/loop.js'
 import { canPin, freeing } from '../sys/pin.js'
 import { isWindows } from '../sys/platform.js'
-import type { Task } from '../sys/task.js'
+import { type Task, tolerating } from '../sys/task.js'
 import { quote } from '../text.js'
 
 function cannotHold(path: string): PrivateFsError {
@@ -20,6 +20,9 @@ function cannotHold(path: string): PrivateFsError {
 
 /** Only for a directory that is known to be no mount point. */
 export function* empty(req: Request, place: Place, stat: Stats, pace = new Pace()): Task<void> {
+  // The account could not empty root's directory, but it could have given it a leftover's name.
+  if (req.keepsOwner && req.caller === 0 && stat.uid === 0 && place.dir.stat.uid !== 0)
+    throw systemError('EPERM', place.real)
   using dir = place.dir.enter(place, stat)
   if (!canPin()) {
     // A directory that was swapped for a link would have its target emptied.
@@ -58,3 +61,7 @@ export function* removeTree(req: Request, place: Place, pace = new Pace()): Task
     if (!hasCode(error, 'ENOENT')) throw error
   }
 }
+
+/** The same for what another process made, which is known only by its name. Failing to is no error. */
+export const removeLeftover = (req: Request, place: Place): Task<void> =>
+  tolerating(removeTree({ ...req, keepsOwner: true }, place))

@@ -11,7 +11,7 @@ import { isOwnName, livenessOf } from '../sys/maker.js'
 import { type Task, tolerating } from '../sys/task.js'
 import { breakLock, heartbeatOf, holderOf } from './lock-dir.js'
 import { isAbandoned, isClaimName, isLockName, isTemporaryName, isWorkingName } from './names.js'
-import { removeTree } from './remove.js'
+import { removeLeftover } from './remove.js'
 
 function* sweepLock(req: Request, lock: Place): Task<void> {
   const name = holderOf(req, lock)?.name
@@ -26,7 +26,7 @@ function* sweepOwn(req: Request, place: Place, stat: Stats): Task<void> {
   if (isLockName(name)) yield* sweepLock(req, place)
   // A waiter that is still there makes its claim again.
   else if (isClaimName(name)) yield* sweepClaim(req, dir.place(name.replace(/next$/, 'lock')), place)
-  else if (isTemporaryName(name) && isAbandoned(name, stat.mtimeMs)) yield* removeTree(req, place)
+  else if (isTemporaryName(name) && isAbandoned(name, stat.mtimeMs)) yield* removeLeftover(req, place)
 }
 
 function* sweepClaim(req: Request, lock: Place, claim: Place): Task<void> {

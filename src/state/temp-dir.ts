@@ -44,9 +44,10 @@ export interface TempDir extends AsyncDisposable {
 function* removeAt(req: Request, made: Stats): Task<void> {
   using dir = ifThere(() => resolveDir(paths.dirname(req.path), req, 'read'))
   const place = dir?.place(paths.basename(req.path))
+  if (!place?.stat) return
+  if (place.stat.isDirectory() && isSameEntry(made, place.stat)) yield* empty(req, place, place.stat)
   // Another account's entry under this name is not the one that we made.
-  if (place?.stat?.uid !== made.uid) return
-  if (isSameEntry(made, place.stat)) yield* empty(req, place, place.stat)
+  else if (place.stat.uid !== made.uid) return
   yield* removeTree(req, place)
 }
 

@@ -150,3 +150,15 @@ needs('mounts', 'strace')(
     expect((await home.exportArchive()).skipped).toContainEqual({ path: rescue, reason: 'staged' })
   },
 )
+
+needs('root')(
+  'root empties none of its own directories that an account has renamed to look like a leftover',
+  async () => {
+    dir('h', 0o700, 1000)
+    const kept = ['.private-fs-a.tmp/f', '.private-fs-b.tmp/roots/f'].map((name) => file(`h/${name}`, 0o600))
+    dir('h/.private-fs-b.tmp', 0o700, 1000)
+    for (const name of namesIn(at('h'))) backdate(at('h', name), 25)
+    await pfs.openHome({ app: 'acme', dir: at('h') })
+    expect(kept.map(textOf)).toEqual(['old', 'old'])
+  },
+)

@@ -37,3 +37,11 @@ test("a home's lies in the home, and stays out of its export as its locks do", a
 test('a parent that is a file is an error', async () => {
   expect(await failure(() => createPrivateTempDir({ dir: file('f') }))).toMatchObject({ code: 'ENOTDIR' })
 })
+
+needs('root')('root removes one that it has given to another account', async () => {
+  const temp = await createPrivateTempDir()
+  fs.writeFileSync(`${temp.path}/f`, 'x')
+  fs.chownSync(temp.path, 1001, 1001)
+  await temp.remove()
+  expect(namesIn(process.env.TMPDIR)).toEqual([])
+})
