@@ -16,7 +16,7 @@ import { LIMIT, readOptions, type Schema, SIGNAL } from '../options.js'
 import * as sys from '../sys/fs.js'
 import { identityOf, succeeds } from '../sys/io.js'
 import { clock, promised, sleep, waitFor } from '../sys/loop.js'
-import { describeMaker, signedName } from '../sys/maker.js'
+import { describeMaker, isOwnName, signedName } from '../sys/maker.js'
 import { child, paths } from '../sys/platform.js'
 import { Slots } from '../sys/slots.js'
 import { runAsync, runSync, type Task } from '../sys/task.js'
@@ -25,7 +25,7 @@ import { quote } from '../text.js'
 import { breakLock, type Holder, holderOf, passThroughLock, takeLock } from './lock-dir.js'
 import { lockName } from './names.js'
 import { sweepDir } from './sweep.js'
-import { heartbeatMs, Queueing, Watch } from './waiter.js'
+import { heartbeatMs, lost, Queueing, Watch } from './waiter.js'
 
 /** What `lockPrivateFile` takes. */
 export interface LockOptions extends Options {
@@ -36,6 +36,8 @@ export interface LockOptions extends Options {
 }
 
 export const LOCK_OPTIONS: Schema<LockOptions> = { ...OPTIONS, timeoutMs: LIMIT, signal: SIGNAL }
+
+const TIMEOUT_MS = 30_000
 
 /** A lock that this thread holds. It is released when the process exits, if it has not been by then. */
 export interface Lock extends AsyncDisposable {
@@ -50,7 +52,10 @@ function locked({ path }: Request, lock: string, holder: Holder | undefined): Pr
     return new PrivateFsError('ERR_LOCKED', `${found} If it has ended, have root run rm -r ${quote(lock)}.`, path)
   }
   const who = holder?.name === undefined ? 'another call' : describeMaker(holder.name)
-  const fix = 'Wait until it is done, or raise timeoutMs. A lock cannot be taken again by the code that holds it.'
+  const nested = isOwnName(holder?.name ?? '')
+    ? ' Code that holds a lock cannot take it again, or update its file.'
+    : ''
+  const fix = `Wait until it is done, or raise timeoutMs.${nested}`
   return new PrivateFsError('ERR_LOCKED', `${quote(path)} is locked by ${who}. ${fix}`, path)
 }
 
@@ -60,7 +65,14 @@ function lockLost({ path }: Request): PrivateFsError {
 }
 
 /** The calls of this thread that want each lock. Only the first of them goes to the disk. */
-const lines = new Map<string, { readonly slots: Slots; size: number }>()
+const lines = new Map<string, Line>()
+
+interface Line {
+  readonly slots: Slots
+  size: number
+  /** How the first call sees the holder, while it waits. */
+  watch?: Watch
+}
 
 /** One hold on a lock, from the wait to the release. It keeps no descriptor open. */
 export class Hold implements Disposable {
@@ -79,19 +91,21 @@ export class Hold implements Disposable {
 
   constructor(req: Request<LockOptions>) {
     this.#req = req
-    this.#deadline = clock() + (req.options.timeoutMs ?? 30_000)
+    this.#deadline = clock() + (req.options.timeoutMs ?? TIMEOUT_MS)
   }
 
   *take(): Task<void> {
     const { signal } = this.#req.options
     signal?.throwIfAborted()
-    yield* this.#joinLine()
+    const line = yield* this.#joinLine()
     const watch = new Watch()
+    line.watch = watch
     using queueing = new Queueing()
     while (!(yield* this.#attempt(watch, queueing))) {
       // The waiter whose turn it is looks most often.
       yield* sleep(Math.max(watch.pollMs, queueing.isNext ? 1 : 2 + 4 * Math.random()), signal)
     }
+    line.watch = undefined
     this.#forget = lookAfter({ touch: () => this.#beat(), remove: () => this.#remove() }, heartbeatMs())
   }
 
@@ -102,21 +116,29 @@ export class Hold implements Disposable {
     return lock
   }
 
-  *#joinLine(): Task<void> {
+  *#joinLine(): Task<Line> {
     const key = this.#withLock(({ dir, name }) => `${identityOf(dir.at, dir.stat)}/${name}`)
-    const line = lines.get(key) ?? { slots: new Slots(1), size: 0 }
+    const line: Line = lines.get(key) ?? { slots: new Slots(1), size: 0 }
     lines.set(key, line)
     let granted = () => {}
     const slot = line.slots.request(() => granted())
     this.#leaveLine = () => {
+      this.#leaveLine = undefined
       slot.release()
       if (--line.size === 0) lines.delete(key)
     }
-    if (++line.size === 1) return
+    if (++line.size === 1) return line
     const turn = new Promise<void>((resolve) => {
       granted = resolve
     })
-    if (yield* waitFor(turn, this.#deadline - clock(), this.#req.options.signal)) return
+    const { timeoutMs = TIMEOUT_MS, signal } = this.#req.options
+    // The time starts afresh while the first call is still finding out whether the holder lives.
+    for (let ms = timeoutMs; ; ms = Math.max(timeoutMs, 100)) {
+      const isWatching = () => line.watch?.hasShownLife === false
+      const wasWatching = isWatching()
+      if (yield* waitFor(turn, ms, signal)) return line
+      if (!wasWatching && !isWatching()) break
+    }
     throw this.#withLock((lock) => locked(this.#req, lock.real, holderOf(this.#req, lock)))
   }
 
@@ -162,6 +184,8 @@ export class Hold implements Disposable {
     const error = lockLost(this.#req)
     this.#forget?.()
     this.#forget = undefined
+    lost.add(this.#name)
+    this.#leaveLine?.()
     this.onLost?.(error)
     return error
   }
@@ -203,9 +227,9 @@ export async function lockAsync(req: Request<LockOptions>): Promise<Lock> {
   const hold = new Hold(req)
   const release = () => promised(() => hold[Symbol.dispose]())
   await runAsync(hold.take(), req.path).catch((error) => release().then(() => Promise.reject(error)))
-  const lost = new AbortController()
-  hold.onLost = (error) => lost.abort(error)
-  return { signal: lost.signal, release, [Symbol.asyncDispose]: release }
+  const loss = new AbortController()
+  hold.onLost = (error) => loss.abort(error)
+  return { signal: loss.signal, release, [Symbol.asyncDispose]: release }
 }
 
 /**

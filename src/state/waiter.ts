@@ -4,7 +4,7 @@ import type { Place } from '../core/index.js'
 import * as sys from '../sys/fs.js'
 import { succeeds } from '../sys/io.js'
 import { clock } from '../sys/loop.js'
-import { livenessOf, looksAbsent } from '../sys/maker.js'
+import { isSigned, livenessOf, looksAbsent } from '../sys/maker.js'
 import { lookAfter } from '../sys/upkeep.js'
 import { type Holder, heartbeatOf } from './lock-dir.js'
 import { claimName } from './names.js'
@@ -21,6 +21,9 @@ export const heartbeatMs = (): number => (looksAbsent() ? 150 : 1000)
 const MAX_GAP_MS = 250
 
 const MAX_POLL_MS = 40
+
+/** The names of this thread's own holds that went missing. One may turn up again in a directory that was renamed. */
+export const lost = new Set<string>()
 
 /** Judges a lock's holder, look by look. */
 export class Watch {
@@ -40,9 +43,9 @@ export class Watch {
     this.#holder = holder
     if (isNew) {
       this.#since = now
-      this.hasShownLife = before !== undefined
+      this.hasShownLife = before !== undefined && isSigned(holder?.name ?? '')
     }
-    const liveness = holder?.name === undefined ? 'alive' : livenessOf(holder.name)
+    const liveness = holder?.name === undefined ? 'alive' : lost.has(holder.name) ? 'dead' : livenessOf(holder.name)
     if (holder?.name === undefined || liveness === 'alive') this.hasShownLife = true
     else if (liveness === 'dead') return true
     else {
@@ -96,7 +99,8 @@ export class Queueing implements Disposable {
     const to = this.#ahead(claim)
     if (to === undefined) return false
     if (this.#yielding?.to !== to) this.#yielding = { to, since: clock() }
-    if (clock() - this.#yielding.since < COURTESY_MS) return true
+    // No wait began in the future, unless a clock has been set back.
+    if (clock() - this.#yielding.since < COURTESY_MS && to < Date.now() + 1000) return true
     succeeds(() => sys.rmdir(claim.at))
     return false
   }

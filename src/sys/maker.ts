@@ -46,8 +46,9 @@ function identify(): Maker {
       const time = ifThere(() => sys.readlink('/proc/self/ns/time'))
       return { scope: scopeOf(boot, namespace, time), pid, tid, start: readThread(pid, tid).start }
     }
-  } catch {
-    // There is no /proc, or we may not read it.
+  } catch (error) {
+    // There is no /proc, or we may not read it. A passing shortage must not decide that for good.
+    if (hasCode(error, 'EMFILE', 'ENFILE', 'ENOMEM')) throw error
   }
   return { scope: scopeOf(platform, os().hostname(), namespace), pid, tid: 0, start: 0 }
 }

@@ -84,6 +84,21 @@ test('a holder whose lock is removed hears of it, and its release spares its suc
   })
 })
 
+test('a lock that was lost can be taken again, also where its directory was renamed', async () => {
+  const lock = await lockPrivateFile(at('a/f'))
+  fs.renameSync(at('a'), at('b'))
+  await eventually(() => lock.signal.aborted)
+  for (const name of ['a/f', 'b/f']) await (await lockPrivateFile(at(name), AT_ONCE)).release()
+  await lock.release()
+  expect([...namesIn(at('a')), ...namesIn(at('b'))]).toEqual([])
+})
+
+test('a claim that is dated in the future is dropped', async () => {
+  fs.utimesSync(dir('.private-fs-f.next'), 2 ** 32, 2 ** 32)
+  await (await lockPrivateFile(at('f'))).release()
+  expect(namesIn(at())).toEqual([])
+})
+
 test('where anyone could block a lock it is refused, and so is something else under its name', async () => {
   for (const mode of [0o777, 0o1777]) {
     expect(await failure(() => lockPrivateFile(`${dir('open', mode)}/f`))).toMatchObject({

@@ -76,7 +76,6 @@ needs('mounts')(
     const hidden = await mounts('mount -t proc -o hidepid=2 proc /proc')
     const member = (account) => ({ ...account, ...hidden, groups: [TEAM], env: { ACME_MANAGED: '1' } })
     dir('team', 0o2770, 1000, TEAM)
-    file('.private-fs-stray.lock/.DS_Store')
     expect(
       await allOf({
         'stopped, here': stopped(ROOT, 'a', ROOT, 11_000),
@@ -92,7 +91,19 @@ needs('mounts')(
         'running, without /proc, seen from a sandbox': running(bare, 'k', {
           prefix: [...bare.prefix, 'unshare', '-pf', '--kill-child'],
         }),
-        'a stray file': runAs(ROOT, tryLock, at('stray')),
+        'killed, and a stray file is in its lock': holding(ROOT, at('stray')).then(async (holder) => {
+          await holder.kill()
+          file('.private-fs-stray.lock/.DS_Store')
+          return runAs(ROOT, tryLock, at('stray'))
+        }),
+        'stopped, in a container, with two calls waiting': holding(CONTAINER, at('two')).then((holder) => {
+          holder.signal('SIGSTOP')
+          return runAs(
+            ROOT,
+            `(tools, path) => Promise.all([0, 300].map((ms) => (${tryLock})(tools, path, ms)))`,
+            at('two'),
+          )
+        }),
       }),
     ).toEqual({
       'stopped, here': 'ERR_LOCKED',
@@ -106,7 +117,8 @@ needs('mounts')(
       'stopped, without /proc': 'taken after watching',
       'killed, without /proc': 'taken at once',
       'running, without /proc, seen from a sandbox': 'ERR_LOCKED',
-      'a stray file': 'taken after watching',
+      'killed, and a stray file is in its lock': 'taken after watching',
+      'stopped, in a container, with two calls waiting': Array(2).fill('taken after watching'),
     })
   },
 )
