@@ -60,6 +60,7 @@ export class Packer {
       unreadable(entry, error) {
         throw relabel(error, entry.real)
       },
+      vanished: (relative) => this.#job.skipped.push({ path: joinNames(path, relative), reason: 'vanished' }),
       signal: this.#job.signal,
     })
   }

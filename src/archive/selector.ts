@@ -3,6 +3,7 @@
 import type { Stats } from 'node:fs'
 import { isHardLinked, type Request, type Traced, trace } from '../core/index.js'
 import { isSnapshotName, isWorkingName } from '../state/names.js'
+import { identityOf } from '../sys/io.js'
 import { fold, paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
 import { belongsTo, isWithin, joinNames, pathInside, type Selected } from '../tree/select.js'
@@ -36,8 +37,6 @@ export interface Choices {
 }
 
 type Sensitive = 'secret' | 'credential'
-
-const identity = ({ dev, ino }: Stats): string => `${dev}:${ino}`
 
 export class Selector {
   readonly #job: Choices
@@ -96,11 +95,11 @@ export class Selector {
     )
       return undefined
     if (!this.#targets.has(fold(real))) this.#targets.set(fold(real), why)
-    if (stat?.isFile() && !this.#inodes.has(identity(stat))) this.#inodes.set(identity(stat), why)
+    if (stat?.isFile() && !this.#inodes.has(identityOf(real, stat))) this.#inodes.set(identityOf(real, stat), why)
     return stat
   }
 
-  #sensitive({ name, path, real, stat }: Member): Sensitive | undefined {
+  #sensitive({ name, path, real, at, stat }: Member): Sensitive | undefined {
     const { layout, include } = this.#job
     const named = fold(withoutEditorMarks(path))
     if (
@@ -113,7 +112,7 @@ export class Selector {
     for (const [target, why] of this.#targets) if (belongsTo(actual, target)) return why
     // The target of a followed link has two names.
     if (isCredential(name) || isCredential(paths.posix.basename(path))) return 'credential'
-    return stat.nlink > 1 ? this.#inodes.get(identity(stat)) : undefined
+    return stat.isFile() && stat.nlink > 1 ? this.#inodes.get(identityOf(at, stat)) : undefined
   }
 
   #reason(member: Member): SkipReason | undefined {

@@ -117,6 +117,13 @@ export class Dir implements Disposable {
     }
   }
 
+  /** The same, for whatever directory has this name now. */
+  open(name: string): Dir {
+    const place = this.place(name)
+    if (place.stat?.isDirectory()) return this.enter(place, place.stat)
+    throw systemError('ENOENT', place.real)
+  }
+
   [Symbol.dispose](): void {
     release(this.#pin)
     this.#pin = undefined

@@ -4,7 +4,7 @@
 // holder's subdirectory away. That name is unique, so a slow breaker can never remove a later holder.
 
 import type { Stats } from 'node:fs'
-import { checkType, type Dir, makeOwn, type Place, type Request, stagedName } from '../core/index.js'
+import { checkType, makeOwn, type Place, type Request, stagedName } from '../core/index.js'
 import { hasCode } from '../errors.js'
 import * as sys from '../sys/fs.js'
 import { ifThere, release, SAFE_FLAGS, succeeds } from '../sys/io.js'
@@ -48,8 +48,6 @@ export function heartbeatOf(lock: Place, name: string): number | undefined {
   return sys.lstat(at)?.mtimeMs
 }
 
-const open = (dir: Dir, name: string): Dir => dir.enter(dir.vacancy(name), sys.lstatExisting(child(dir.at, name)))
-
 /** Takes the lock under `name`, unless another process is quicker. */
 export function takeLock(req: Request, lock: Place, name: string): boolean {
   const { dir } = lock
@@ -77,7 +75,7 @@ export function takeLock(req: Request, lock: Place, name: string): boolean {
 export function* breakLock(req: Request, lock: Place, name: string): Task<void> {
   const aside = lock.dir.vacancy(stagedName())
   ifThere(() => {
-    using inner = open(lock.dir, lock.name)
+    using inner = lock.dir.open(lock.name)
     sys.rename(child(inner.at, name), aside.at)
   })
   succeeds(() => sys.rmdir(lock.at))
@@ -89,8 +87,8 @@ export function* breakLock(req: Request, lock: Place, name: string): Task<void> 
  * been deposed there is no such path, so its last rename fails with ENOENT and can't land on a successor's work.
  */
 export function passThroughLock(file: Place, lock: string, name: string): string {
-  using outer = open(file.dir, lock)
-  using inner = open(outer, name)
+  using outer = file.dir.open(lock)
+  using inner = outer.open(name)
   sys.rename(file.at, child(inner.at, file.name))
   return paths.join(file.dir.at, lock, name, file.name)
 }

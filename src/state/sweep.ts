@@ -47,14 +47,14 @@ let lastLarge = { real: '', until: 0 }
 
 function* sweepNames(req: Request, dir: Dir): Task<void> {
   if (dir.real === lastLarge.real && clock() < lastLarge.until) return
-  const [started, pace] = [clock(), new Pace()]
-  let count = 0
-  for (const names of list(dir.at, dir.stat.size)) {
-    count += names.length
-    for (const name of names) if (isWorkingName(name) && !isOwnName(name)) yield* sweepEntry(req, dir.place(name))
+  const started = clock()
+  const names = yield* list(dir.at, dir.stat)
+  const pace = new Pace()
+  for (const name of names.filter(isWorkingName)) {
+    if (!isOwnName(name)) yield* sweepEntry(req, dir.place(name))
     if (pace.due) yield* pace.rest()
   }
-  if (count > LARGE) lastLarge = { real: dir.real, until: started + 10 * (clock() - started) }
+  if (names.length > LARGE) lastLarge = { real: dir.real, until: started + 10 * (clock() - started) }
 }
 
 /** Sweeps the entries of one directory, but not what lies deeper. */

@@ -1,6 +1,6 @@
 // Every system call that the library makes. Each is looked up when it is made, so a test can replace it in node:fs.
 
-import type { BigIntStats, Dir, Stats } from 'node:fs'
+import type { BigIntStats, Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import { fromBytes, native, REPLACEMENT } from '../text.js'
 import { step, type Task } from './task.js'
@@ -21,13 +21,12 @@ export const stat = (path: string): Stats => fs.statSync(native(path))
 export const statIfThere = (path: string): Stats | undefined => fs.statSync(native(path), MAY_BE_MISSING)
 export const exactStat = (path: string): BigIntStats => fs.statSync(native(path), { bigint: true })
 export const fstat = (fd: number): Stats => fs.fstatSync(fd)
-export const exists = (path: string): boolean => fs.existsSync(path)
+export const exists = (path: string): boolean => fs.existsSync(native(path))
 export const checkReadable = (path: string): void => fs.accessSync(path, fs.constants.R_OK)
 export const realpath = (path: string): string => fs.realpathSync.native(path)
 export const readText = (path: string, encoding: BufferEncoding): string => fs.readFileSync(path, encoding)
-export const readdir = <T>(path: string, encoding: BufferEncoding): T[] => fs.readdirSync(native(path), encoding) as T[]
-export const opendir = (path: string, bufferSize: number, encoding: BufferEncoding): Dir =>
-  fs.opendirSync(native(path), { bufferSize, encoding })
+export const readdir = (path: string): string[] => fs.readdirSync(native(path))
+export const readdirBytes = (path: string): Buffer[] => fs.readdirSync(native(path), 'buffer')
 
 /** Text that is not UTF-8 is rare, and reading bytes is slow, so only such a link is read again. */
 export function readlink(path: string): string {
@@ -77,6 +76,18 @@ export const fsync = (fd: number): Task<void> =>
     () => fs.fsyncSync(fd),
     (done) => fs.fsync(fd, done),
   )
+
+export const readdirSlowly = (path: string): Task<string[]> =>
+  step(
+    () => readdir(path),
+    (done) => fs.readdir(native(path), done),
+  )
+
+/** Calls `changed` with the name of each entry of a directory that is made, removed or replaced. */
+export const watch = (path: string, changed: (name: string) => void): { close(): void } =>
+  fs
+    .watch(native(path), { encoding: 'buffer', persistent: false }, (_, name) => name && changed(fromBytes(name)))
+    .on('error', () => {})
 
 export const openHandle = (path: string, flags: number, mode: number): Promise<FileHandle> =>
   fs.promises.open(path, flags, mode)

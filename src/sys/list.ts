@@ -1,42 +1,53 @@
+// The names in a directory. They are taken in one go, since a directory that stays open can skip entries.
+
+import type { Stats } from 'node:fs'
 import { fromBytes, REPLACEMENT } from '../text.js'
 import * as sys from './fs.js'
+import { succeeds } from './io.js'
+import { Pace } from './loop.js'
+import { child } from './platform.js'
+import { canWait, type Task } from './task.js'
 
-const BATCH = 256
+/** Names that are not UTF-8 are rare, and reading every name as bytes is slow, so they take a second pass. */
+const exact = (at: string, names: string[]): string[] =>
+  names.some((name) => name.includes(REPLACEMENT)) ? sys.readdirBytes(at).map(fromBytes) : names
 
-/** The size of a directory grows with its entries. Where a file system gives none, the directory counts as large. */
-const isSmall = (size: number): boolean => size > 0 && size <= 16 * 1024
+export const namesIn = (at: string): string[] => exact(at, sys.readdir(at))
 
-/** A small directory is closed before its first name is given, so depth alone costs no descriptors. */
-function* read<T>(at: string, size: number | undefined, encoding: BufferEncoding): Generator<T[]> {
-  if (size === undefined || isSmall(size)) return yield sys.readdir<T>(at, encoding)
-  const dir = sys.opendir(at, BATCH, encoding)
-  let batch: T[] = []
-  try {
-    for (let entry = dir.readSync(); entry; entry = dir.readSync()) {
-      if (batch.push(entry.name as T) < BATCH) continue
-      yield batch
-      batch = []
-    }
-  } finally {
-    dir.closeSync()
-  }
-  yield batch
+/** The size of a directory grows with its entries. */
+const LARGE_BYTES = 32 * 1024
+
+/** The same, with a large directory left to the thread pool. */
+export function* list(at: string, { size }: Stats): Task<string[]> {
+  return size > LARGE_BYTES ? exact(at, yield* sys.readdirSlowly(at)) : namesIn(at)
 }
 
-/** The names in a directory, all at once. */
-export const namesIn = (at: string): string[] => [...list(at)].flat()
+/** A file system's clock moves in steps, so a change within one step of the last leaves the time as it was. */
+const TICK_MS = 20
 
-/** The names in a directory of this size, a batch at a time. */
-export function* list(at: string, size?: number): Generator<string[], undefined> {
-  let lossy = false
-  for (const batch of read<string>(at, size, 'utf8')) {
-    const whole = batch.filter((name) => !name.includes(REPLACEMENT))
-    lossy ||= whole.length < batch.length
-    yield whole
+function* listWatched(at: string, stat: Stats, names: Set<string>): Task<void> {
+  const changed = new Set<string>()
+  let watcher: { close(): void } | undefined
+  if (yield* canWait()) succeeds(() => (watcher = sys.watch(at, (name) => changed.add(name))))
+  try {
+    for (const name of yield* list(at, stat)) names.add(name)
+    // The events are queued already, and are read between two turns of the loop.
+    for (let turns = 0; watcher && turns < 2; turns++) yield* new Pace().rest()
+  } finally {
+    watcher?.close()
   }
-  if (!lossy) return
-  // Names that are not UTF-8 are rare, and reading every name as bytes is slow, so they get a second pass.
-  for (const batch of read<Buffer>(at, size, 'buffer' as BufferEncoding)) {
-    yield batch.filter((name) => name.toString().includes(REPLACEMENT)).map(fromBytes)
-  }
+  for (const name of changed) if (!names.has(name) && sys.lstat(child(at, name))) names.add(name)
+}
+
+/**
+ * Every name that is there throughout. On btrfs, a file that is replaced during a listing is left out of it, however
+ * short that is. So a directory that has changed is listed again, while a watcher notes what is replaced.
+ */
+export function* listAll(at: string, before: Stats): Task<string[]> {
+  const names = yield* list(at, before)
+  const { mtimeMs } = sys.stat(at)
+  if (mtimeMs === before.mtimeMs && Math.abs(Date.now() - mtimeMs) > TICK_MS) return names
+  const all = new Set(names)
+  yield* listWatched(at, before, all)
+  return [...all]
 }

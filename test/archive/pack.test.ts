@@ -52,3 +52,17 @@ needs('root')('an export fails, naming the file, rather than leave out one that 
   )
   expect([result.code, result.path, namesIn(at('out'))]).toEqual(['EACCES', path, []])
 })
+
+test('every file that was listed and then went is said to have vanished', async () => {
+  const names = Array.from({ length: 500 }, (_, i) => `${i}`).sort()
+  for (const name of names) file(`src/${name}`)
+  file('src/z/inner')
+  const gone = [...names.slice(100), 'z']
+  const exclude = (name) =>
+    name === '0' && gone.every((each) => fs.rmSync(at('src', each), { recursive: true }) ?? true) && false
+  const result = await pack({ exclude })
+  expect({ entries: result.entries, skipped: reasons(result) }).toEqual({
+    entries: 101,
+    skipped: Object.fromEntries(gone.map((name) => [name, 'vanished'])),
+  })
+})

@@ -67,3 +67,7 @@ export async function inThrowawayRoot(fn, ...args) {
     ...args,
   )
 }
+
+/** A new file system on an image file, mounted at `point`. `mkfs` is the command that makes it. */
+export const imageAt = (point, mkfs) =>
+  mounts(`truncate -s 256M "$1.img"; ${mkfs} -q "$1.img" >/dev/null; mount -o loop "$1.img" "$1"`, point)

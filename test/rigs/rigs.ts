@@ -35,6 +35,10 @@ export const RIGS = [
   'setfacl',
   'script',
   'perl',
+  'python3',
+  'mkfs.btrfs',
+  'mkfs.ext4',
+  'chromium-headless-shell',
 ]
 
 export const has = (rig) => (SPECIAL[rig] ? SPECIAL[rig]() : Boolean(which(rig)))
