@@ -11,10 +11,11 @@ export { type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from
 export { createShellSnapshot, type ShellSnapshot, type ShellSnapshotOptions } from './adapters/shell-snapshot.js'
 export { prepareSqlite, prepareSqliteSync } from './adapters/sqlite.js'
 export { type ExportPathOptions, prepareExportPath } from './archive/destination.js'
-export { type ExportOptions, type ExportProgress, type ExportResult, exportArchive } from './archive/export.js'
+export { type ExportOptions, type ExportResult, exportArchive } from './archive/export.js'
 export { findArchives } from './archive/find.js'
-export type { Skipped } from './archive/pack.js'
-export type { SkipReason } from './archive/rules.js'
+export type { ExportProgress, TransferOptions, TransferResult } from './archive/meter.js'
+export type { BackupSqlite } from './archive/reader.js'
+export type { Skipped, SkipReason } from './archive/rules.js'
 export type { Data, DataStream, Options, PathLike } from './core/index.js'
 export {
   createPrivateDir,

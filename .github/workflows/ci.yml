@@ -25,7 +25,7 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
       - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y acl bindfs busybox libarchive-tools sqlite3 strace zsh
+        run: sudo apt-get update && sudo apt-get install -y acl bindfs btrfs-progs busybox libarchive-tools ntfs-3g sqlite3 strace zsh
       - run: npm ci
       - run: npm run lint
       - run: npm run typecheck

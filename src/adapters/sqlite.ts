@@ -15,7 +15,7 @@ import {
 } from '../core/index.js'
 import { hasCode, invalidPath } from '../errors.js'
 import { readOptions } from '../options.js'
-import { isSqliteName, oddlyNamedDatabases, SIDECARS } from '../state/databases.js'
+import { SIDECARS } from '../state/databases.js'
 import * as sys from '../sys/fs.js'
 import { promised } from '../sys/loop.js'
 import { paths } from '../sys/platform.js'
@@ -44,7 +44,6 @@ function prepare(req: Request): string {
   refuseWorldWritable(req, dir, sys.lstat(dir), 'plant its -wal file')
   const { mode } = stat ? reconcilePath(req, 'write') : create(req)
   if (!stat) refusePlanted(req)
-  if (!isSqliteName(real)) oddlyNamedDatabases.add(real)
   // SQLite puts the sidecars beside the target of a link.
   for (const suffix of SIDECARS) {
     const sidecar: Request = {

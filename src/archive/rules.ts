@@ -1,19 +1,21 @@
-// What a name says about an entry: that it stays out of an export, or that it is a database.
+// What an entry's origin or contents say: that it is nobody's data, a browser's, or an earlier export.
 
-import { isSqliteName, oddlyNamedDatabases, SIDECAR } from '../state/databases.js'
-import { isSnapshotName } from '../state/names.js'
+import { isSnapshotName, isWorkingName } from '../state/names.js'
+import { SECRET_LIST } from '../state/secret-list.js'
 import * as sys from '../sys/fs.js'
-import { child, paths } from '../sys/platform.js'
+import { succeeds } from '../sys/io.js'
+import { child, zlib } from '../sys/platform.js'
 import type { Entry } from '../tree/walk.js'
-import { isExportName } from './destination.js'
+import { GZIP_HEADER } from './gzip.js'
 
-/** Why an entry is not in the archive or, for `truncated`, is there with its lost end filled with zeros. */
+/** Why an entry is not in the result or, for `truncated`, is there with its lost end filled with zeros. */
 export type SkipReason =
   | 'credential'
   | 'secret'
   | 'browser-profile'
   | 'cache'
   | 'staged'
+  | 'record'
   | 'snapshot'
   | 'export'
   | 'excluded'
@@ -23,47 +25,42 @@ export type SkipReason =
   | 'vanished'
   | 'truncated'
 
-/** An entry, with its path from the source. */
-export interface Member extends Entry {
-  readonly path: string
+/** An entry that an export, an import or a copy left out. */
+export interface Skipped {
+  /** From the top of the tree, with forward slashes. */
+  path: string
+  reason: SkipReason
 }
 
-/** `auth.json` and `.env`, with the names that copies, backups and environments give them. */
-const CREDENTIAL =
-  /(^|[^a-z])auth([^a-z].*)?\.json([^a-z].*)?$|^\.env(rc)?([^a-z].*)?$|\.env([.~-](bak|backup|old|orig|local|\d+)?)?$/is
-
-/** The file that an editor's `.name.swp` or `#name#` is a copy of. */
-export const withoutEditorMarks = (path: string): string =>
-  path.replace(/(?<=^|[/\\])(?:\.([^/\\]+)\.sw[a-p]|#([^/\\]+)#)$/, '$1$2')
-
-export const isCredential = (name: string): boolean => CREDENTIAL.test(withoutEditorMarks(name))
-
-/** A name at the length limit has no longer sibling. */
-const hasSibling = (at: string, suffix: string): boolean =>
-  Buffer.byteLength(paths.basename(at)) + suffix.length <= 255 && sys.lstat(at + suffix) !== undefined
-
-const looksLikeDatabase = (real: string, at: string): boolean =>
-  isSqliteName(real) || oddlyNamedDatabases.has(real) || hasSibling(at, '-wal') || hasSibling(at, '-shm')
-
-export const isDatabase = ({ path, real, at }: Member): boolean => isSqliteName(path) || looksLikeDatabase(real, at)
-
-export function isSidecar({ name, real, at }: Member): boolean {
-  if (!SIDECAR.test(name)) return false
-  const base = at.replace(SIDECAR, '')
-  return (
-    isSqliteName(name) || (sys.lstat(base)?.isFile() === true && looksLikeDatabase(real.replace(SIDECAR, ''), base))
-  )
-}
-
-const isBrowserProfile = ({ at }: Entry): boolean =>
-  sys.lstat(child(at, 'Local State')) !== undefined || sys.lstat(child(at, 'cookies.sqlite')) !== undefined
-
-/** What this library or the file system made, which is nobody's data. */
-export function reasonByOrigin({ name, stat }: Entry): SkipReason | undefined {
+/** What this library keeps for itself, which would do harm in another place. */
+export function ownReason(name: string): SkipReason | undefined {
   if (isSnapshotName(name)) return 'snapshot'
-  if (isExportName(name)) return 'export'
-  return name === 'lost+found' && stat.uid === 0 ? 'special-file' : undefined
+  return isWorkingName(name) ? 'staged' : name === SECRET_LIST ? 'record' : undefined
 }
 
-export const reasonByContents = (entry: Entry): SkipReason | undefined =>
-  entry.stat.isDirectory() && isBrowserProfile(entry) ? 'browser-profile' : undefined
+export const isLostAndFound = ({ name, stat }: Entry): boolean => name === 'lost+found' && stat.uid === 0
+
+/** Chromium's headless shell writes no `Local State`, so a profile is also known by what its `Default` holds. */
+const CHROMIUM = ['Local Storage/leveldb', 'Network/Cookies', 'Cookies-journal', 'Login Data']
+const PROFILE_SIGNS = ['Local State', 'cookies.sqlite', 'key4.db', ...CHROMIUM]
+
+export function isBrowserProfile({ at }: Entry): boolean {
+  const has = (name: string) => sys.exists(child(at, name))
+  return PROFILE_SIGNS.some(has) || (has('Default') && [...CHROMIUM, 'Cookies'].some((name) => has(`Default/${name}`)))
+}
+
+/** Format 1 had no comment. It starts with a directory that is 0700 and names no owner, and its gzip has no time. */
+const FORMAT_1 = /^.+\/\|+000700 \|000000 \|000000 \|.{32}5\|{100}ustar\|00\|{64}/s
+
+/** Whether a file that starts so is one of our exports. */
+export function isExport(start: Buffer): boolean {
+  if (start[0] !== 0x1f || start[1] !== 0x8b) return false
+  // The comment ends in the format's version and a NUL.
+  if (start.subarray(0, GZIP_HEADER.length - 2).equals(GZIP_HEADER.subarray(0, -2))) return true
+  let header = ''
+  const partly = { finishFlush: zlib().constants.Z_SYNC_FLUSH }
+  succeeds(
+    () => (header = start.readUInt32LE(4) === 0 ? zlib().gunzipSync(start, partly).toString('latin1', 0, 512) : ''),
+  )
+  return FORMAT_1.test(header.replaceAll('\0', '|'))
+}

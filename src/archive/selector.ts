@@ -1,28 +1,27 @@
 // Decides what stays out of one export.
 
 import type { Stats } from 'node:fs'
-import { isHardLinked, type Request, type Traced, trace } from '../core/index.js'
-import { isSnapshotName, isWorkingName } from '../state/names.js'
+import { isHardLinked, type Request, trace } from '../core/index.js'
+import { SECRET_LIST } from '../state/secret-list.js'
+import * as sys from '../sys/fs.js'
 import { identityOf } from '../sys/io.js'
-import { fold, paths } from '../sys/platform.js'
+import { paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
-import { belongsTo, isWithin, joinNames, pathInside, type Selected } from '../tree/select.js'
+import { lineageOf, literals, type PathSet } from '../tree/patterns.js'
+import { joinNames, pathInside, type Selected, slashed } from '../tree/select.js'
 import { type Entry, pathOf, walkFrom } from '../tree/walk.js'
-import {
-  isCredential,
-  isSidecar,
-  type Member,
-  reasonByContents,
-  reasonByOrigin,
-  type SkipReason,
-  withoutEditorMarks,
-} from './rules.js'
+import { isPrivateKey, mayHoldCredential } from './credentials.js'
+import { isExportName } from './destination.js'
+import { type Chooser, ifFollowable, type Member } from './reader.js'
+import { isBrowserProfile, isExport, isLostAndFound, ownReason, type SkipReason } from './rules.js'
+import { type Sensitive, Sensitivity } from './secrets.js'
 
 /** What a home knows about its names, each a path from the source. */
 export interface Layout {
+  /** Paths and patterns. */
   readonly secrets: readonly string[]
   /** Links among these, or on the way to them, are followed. */
-  readonly declared: ReadonlySet<string>
+  readonly declared: PathSet
   readonly cache?: string
 }
 
@@ -36,111 +35,161 @@ export interface Choices {
   readonly signal: AbortSignal | undefined
 }
 
-type Sensitive = 'secret' | 'credential'
+/** After a name that may be a link, `..` does not mean what it seems to. */
+const CLIMBS_BACK = /[^./]\/+\.\.(\/|$)/
 
-export class Selector {
+/** Enough for a key's first line, and for the first header of a gzipped tar file. */
+const START_BYTES = 1024
+const MAX_JSON_BYTES = 16 * 1024 * 1024
+
+/** File times may be this coarse. */
+const SLACK_MS = 2000
+
+const isSensitive = (reason: SkipReason | undefined): reason is Sensitive =>
+  reason === 'secret' || reason === 'credential'
+
+export class Selector implements Chooser {
   readonly #job: Choices
-  /** Where secrets and credentials really are, by real path and, for hard links, by inode. */
-  readonly #targets = new Map<string, Sensitive>()
-  readonly #inodes = new Map<string, Sensitive>()
+  readonly #sensitivity: Sensitivity
+  readonly #startedAt = Date.now()
   /** Left-out directories that are entered only because `include` names something in them. */
   readonly #passedThrough = new Map<string, SkipReason>()
+  /** Links in sensitive directories may lead in circles. */
+  readonly #searched = new Set<string>()
+  /** The last file that was let in on condition that its keys are harmless. */
+  #suspect: string | undefined
 
   constructor(job: Choices) {
     this.#job = job
+    this.#sensitivity = new Sensitivity(job.source, job.layout.secrets)
   }
 
-  /** A first pass, since the other name of a credential may well come before the one that gives it away. */
-  *findAliases(): Task<void> {
-    const { source, layout, include } = this.#job
-    for (const relative of layout.secrets.filter((secret) => !include.names(secret))) {
-      const path = pathOf(source.path, { relative })
-      if (this.#note(path, 'secret')?.isDirectory()) yield* this.#search(path, relative, 'secret')
+  /** A first pass, since the list that names a secret, or its other name, may well come after the secret itself. */
+  *survey({ real, stat }: { real: string; stat: Stats }): Task<void> {
+    // The source may be a part of a home.
+    for (
+      let dir = real;
+      dir !== paths.dirname(dir) && sys.stat(paths.dirname(dir)).uid === stat.uid;
+      dir = paths.dirname(dir)
+    ) {
+      yield* this.#noteAll(this.#sensitivity.readList(slashed(this.#job.source.path, paths.dirname(dir))))
     }
-    yield* this.#search(source.path, '')
+    yield* this.#noteAll(literals(this.#job.layout.secrets))
+    yield* this.#search('')
   }
 
-  /** Notes the aliases of the credentials in a directory or, given `all`, of everything in it. */
-  #search(dir: string, prefix: string, all?: Sensitive): Task<void> {
-    const { source, include, signal } = this.#job
+  *#noteAll(secrets: readonly string[]): Task<void> {
+    for (const path of secrets) yield* this.#note(path, 'secret')
+  }
+
+  *#note(relative: string, why: Sensitive): Task<void> {
+    if (this.#job.include.names(relative)) return
+    const path = pathOf(this.#job.source.path, { relative })
+    const stat = this.#sensitivity.note(path, why)
+    if (!stat?.isDirectory() || this.#searched.has(identityOf(path, stat))) return
+    this.#searched.add(identityOf(path, stat))
+    yield* this.#search(relative, why)
+  }
+
+  /** Notes the other names of what is sensitive in a directory or, given `all`, of everything in it. */
+  #search(prefix: string, all?: Sensitive): Task<void> {
+    const { source, signal } = this.#job
     const visit = (entry: Entry): Task<void> | undefined => {
-      const { name, stat } = entry
-      if (!stat.isSymbolicLink() && !isHardLinked(stat)) return undefined
-      const [path, relative] = [pathOf(dir, entry), joinNames(prefix, entry.relative)]
-      const why = all ?? (isCredential(name) && !include.names(relative) ? 'credential' : undefined)
-      if (why) this.#note(path, why)
-      return !why && this.follows(relative) && this.#target(path)?.stat?.isDirectory()
-        ? this.#search(path, relative)
-        : undefined
+      const { name, stat, real, depth } = entry
+      const path = joinNames(prefix, entry.relative)
+      if (name === SECRET_LIST && !all) return this.#noteAll(this.#sensitivity.readList(paths.posix.dirname(path)))
+      if (depth === 0 || !(stat.isSymbolicLink() || isHardLinked(stat) || (stat.isDirectory() && !all)))
+        return undefined
+      const why = all ?? this.#sensitivity.byName(path, real, stat)
+      if (why === 'secret' || why === 'credential') {
+        entry.enter &&= this.#job.include.names(path)
+        return this.#note(path, why)
+      }
+      return stat.isSymbolicLink() && this.follows(path) ? this.#searchTarget(path) : undefined
     }
     // The second pass reports what can't be read, if it matters.
-    return walkFrom({ ...source, path: dir }, { visit, unreadable() {}, signal })
+    return walkFrom({ ...source, path: pathOf(source.path, { relative: prefix }) }, { visit, unreadable() {}, signal })
   }
 
-  #target(path: string): Traced | undefined {
-    try {
-      return trace(path, this.#job.source.caller)
-    } catch {
-      // The app could not have stored anything behind a link that we may not follow.
-      return undefined
-    }
+  #searchTarget(relative: string): Task<void> | undefined {
+    const { path, caller } = this.#job.source
+    return ifFollowable(() => trace(pathOf(path, { relative }), caller))?.stat?.isDirectory()
+      ? this.#search(relative)
+      : undefined
   }
 
-  #note(path: string, why: Sensitive): Stats | undefined {
-    const { real, stat } = this.#target(path) ?? {}
-    // A link to the source, or above it, does not make everything a secret.
-    if (
-      !real ||
-      (stat?.isDirectory() && pathInside(real, this.#target(this.#job.source.path)?.real ?? '') !== undefined)
+  #sensitive({ path, real, at, stat }: Member): Sensitive | undefined {
+    const sign = this.#sensitivity.byName(path, real, stat)
+    if (sign === 'suspect') this.#suspect = path
+    const inherited = this.#passedThrough.size > 0 ? this.#passedThrough.get(paths.posix.dirname(path)) : undefined
+    return (
+      (sign === 'suspect' ? undefined : sign) ??
+      (isSensitive(inherited) ? inherited : this.#sensitivity.byInode(at, stat))
     )
-      return undefined
-    if (!this.#targets.has(fold(real))) this.#targets.set(fold(real), why)
-    if (stat?.isFile() && !this.#inodes.has(identityOf(real, stat))) this.#inodes.set(identityOf(real, stat), why)
-    return stat
-  }
-
-  #sensitive({ name, path, real, at, stat }: Member): Sensitive | undefined {
-    const { layout, include } = this.#job
-    const named = fold(withoutEditorMarks(path))
-    if (
-      layout.secrets.some(
-        (secret) => belongsTo(named, fold(secret)) && !(isWithin(path, secret) && include.names(secret)),
-      )
-    )
-      return 'secret'
-    const actual = fold(withoutEditorMarks(real))
-    for (const [target, why] of this.#targets) if (belongsTo(actual, target)) return why
-    // The target of a followed link has two names.
-    if (isCredential(name) || isCredential(paths.posix.basename(path))) return 'credential'
-    return stat.isFile() && stat.nlink > 1 ? this.#inodes.get(identityOf(at, stat)) : undefined
   }
 
   #reason(member: Member): SkipReason | undefined {
     const { layout, include, exclude, output } = this.#job
     const { name, path, real } = member
     if (real === output) return 'export'
-    if (isWorkingName(name) && !isSnapshotName(name)) return 'staged'
-    if (isSidecar(member)) return 'sidecar'
+    const own = ownReason(name)
+    if (own && own !== 'snapshot') return own
     if (include.names(path)) return undefined
+    // A pattern or a predicate, such as "every .json", was not written with the secrets in mind.
     const sensitive = this.#sensitive(member)
-    // A broad predicate, such as "every .json", was not written with the declared secrets in mind.
-    if (sensitive === 'secret') return sensitive
-    if (include.has(path)) return undefined
     if (sensitive) return sensitive
+    if (include.has(path)) return undefined
     if (path === layout.cache) return 'cache'
     if (exclude.has(path)) return 'excluded'
-    return reasonByOrigin(member) ?? this.#passedThrough.get(paths.posix.dirname(path)) ?? reasonByContents(member)
+    if (own) return own
+    if (isExportName(name)) return 'export'
+    if (isLostAndFound(member)) return 'special-file'
+    const inherited = this.#passedThrough.get(paths.posix.dirname(path))
+    return inherited ?? (member.stat.isDirectory() && isBrowserProfile(member) ? 'browser-profile' : undefined)
   }
 
-  /** Why the member is left out, with everything below it, if it is. */
   leftOut(member: Member): SkipReason | undefined {
+    const { include } = this.#job
     const reason = member.path ? this.#reason(member) : undefined
-    if (!reason || !member.enter || !this.#job.include.leadsTo(member.path)) return reason
+    if (!reason || !member.enter || ownReason(member.name) === 'staged') return reason
+    if (!(isSensitive(reason) ? include.namesBelow(member.path) : include.leadsTo(member.path))) return reason
     this.#passedThrough.set(member.path, reason)
     return undefined
   }
 
+  leftOutOnOpening(member: Member, fd: number, stat: Stats): SkipReason | undefined {
+    const { include } = this.#job
+    const { path } = member
+    if (include.names(path)) return undefined
+    if (stat.ctimeMs > this.#startedAt - SLACK_MS && this.#hasBecomeSecret(member)) return 'secret'
+    const start = sys.readStart(fd, START_BYTES)
+    if (isPrivateKey(start)) return 'credential'
+    if (this.#suspect === path && (stat.size > MAX_JSON_BYTES || mayHoldCredential(sys.readStart(fd, stat.size))))
+      return 'credential'
+    return isExport(start) && !include.has(path) ? 'export' : undefined
+  }
+
+  /** A file that was written since the survey may have been listed since. */
+  #hasBecomeSecret({ path, real, stat }: Member): boolean {
+    const lineage = lineageOf(path)
+    const listed = ['', ...lineage.slice(0, -1)].flatMap((dir) => this.#sensitivity.readList(dir || '.'))
+    if (listed.length === 0) return false
+    const isSecret = (each: string) => this.#sensitivity.byName(each, each === path ? real : each, stat) === 'secret'
+    return lineage.some((each) => !this.#job.include.names(each) && isSecret(each))
+  }
+
   follows(path: string): boolean {
-    return [...this.#job.layout.declared].some((name) => isWithin(name, fold(path)))
+    const { declared } = this.#job.layout
+    return declared.names(path) || declared.namesBelow(path)
+  }
+
+  /** A link is kept, and made relative, only if its final target lies inside. */
+  linkTarget({ real }: Member, text: string, top: string): string | undefined {
+    const isInside = (path: string) => pathInside(top, path) !== undefined
+    const final = ifFollowable(() => trace(real, this.#job.source.caller).real)
+    if (final === undefined || !isInside(final)) return undefined
+    const dir = paths.dirname(real)
+    const named = paths.resolve(dir, text)
+    return slashed(dir, isInside(named) && !CLIMBS_BACK.test(text) ? named : final) || '.'
   }
 }

@@ -2,44 +2,49 @@ import type { Stats } from 'node:fs'
 import type { Header, HeaderData } from 'tar/header'
 import type { Task } from '../sys/task.js'
 import { toBytes } from '../text.js'
+import { joinNames } from '../tree/select.js'
 import type { GzipWriter } from './gzip.js'
+import type { Meter } from './meter.js'
+import type { Sink } from './reader.js'
 
-const BLOCK = 512
+export const BLOCK = 512
 const ZEROS = Buffer.alloc(2 * BLOCK)
 
 /** What a ustar header can hold as it is. */
 const FITS = /^[ -~]{0,99}$/
 
-/** Writes tar members that are owner-only and name no account. */
-export class TarWriter {
-  entries = 0
-  /** The size of the files' contents. */
-  bytes = 0
+/** A time that JavaScript can't hold as a date gives no valid header. */
+const timeOf = ({ mtimeMs }: Stats): Date => new Date(Math.max(-8.64e15, Math.min(mtimeMs, 8.64e15)))
+
+/** Writes tar members that are owner-only and name no account, below one top directory. */
+export class TarWriter implements Sink {
   readonly #out: GzipWriter
   readonly #Header: typeof Header
+  readonly #top: string
+  readonly #meter: Meter
 
-  constructor(out: GzipWriter, header: typeof Header) {
+  constructor(out: GzipWriter, header: typeof Header, top: string, meter: Meter) {
     this.#out = out
     this.#Header = header
+    this.#top = top
+    this.#meter = meter
   }
 
-  directory(name: string, stat: Stats): Task<void> {
-    return this.#member(`${name}/`, { type: 'Directory', mode: 0o700, mtime: stat.mtime })
+  directory(path: string, stat: Stats): Task<void> {
+    return this.#member(`${joinNames(this.#top, path)}/`, { type: 'Directory', mode: 0o700, mtime: timeOf(stat) })
   }
 
-  link(name: string, stat: Stats, linkpath: string): Task<void> {
-    return this.#member(name, { type: 'SymbolicLink', mode: 0o700, mtime: stat.mtime, linkpath })
+  link(path: string, stat: Stats, linkpath: string): Task<void> {
+    return this.#member(`${this.#top}/${path}`, { type: 'SymbolicLink', mode: 0o700, mtime: timeOf(stat), linkpath })
   }
 
-  /** Takes the `stat.size` bytes that the file had when it was opened. Returns false if it has since shrunk. */
-  *file(name: string, stat: Stats, fd: number, onPiece: () => void): Task<boolean> {
-    const { size, mtime } = stat
-    yield* this.#member(name, { type: 'File', mode: stat.mode & 0o100 ? 0o700 : 0o600, mtime, size })
+  *file(path: string, stat: Stats, fd: number | undefined, size: number): Task<boolean> {
+    const mode = stat.mode & 0o100 ? 0o700 : 0o600
+    yield* this.#member(`${this.#top}/${path}`, { type: 'File', mode, mtime: timeOf(stat), size })
     let missing = size
     for (let count = -1; missing > 0 && count !== 0; missing -= count) {
-      count = yield* this.#out.pull(fd, missing)
-      this.bytes += count
-      onPiece()
+      count = yield* this.#out.pull(fd as number, missing)
+      this.#meter.count(0, count)
     }
     yield* this.#pad(size, missing)
     return missing === 0
@@ -54,7 +59,7 @@ export class TarWriter {
     const path = yield* this.#spill(name, 'NextFileHasLongPath')
     const linkpath = data.linkpath && (yield* this.#spill(data.linkpath, 'NextFileHasLongLinkpath'))
     yield* this.#header({ ...data, path, linkpath })
-    this.entries++
+    this.#meter.count(1, 0)
   }
 
   /** GNU's long-name records hold bytes, so unlike pax they keep a name that is not UTF-8. */

@@ -10,7 +10,7 @@ import { runAsync } from '../sys/task.js'
 import { octal, quote } from '../text.js'
 import type { Progress } from '../tree/report.js'
 import { scan } from '../tree/scan.js'
-import { innerNames, selectShared } from '../tree/select.js'
+import { literalNames, selectShared } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import { AuditReport } from './report.js'
 import { clearProgress, count, print, printJson, showProgress } from './terminal.js'
@@ -69,7 +69,7 @@ export async function audit(given: string | undefined, flags: AuditFlags): Promi
   const req = request(dir, 'dir', { policy })
   const { real, stat } = serve(req, () => trace(dir, req.caller))
   if (!stat) throw systemError('ENOENT', dir)
-  const exclude = innerNames(dir, '--exclude', flags.exclude)
+  const exclude = literalNames(dir, '--exclude', flags.exclude)
   const excluded = exclude.map((relative) => pathOf(dir, { relative }))
 
   const warning = force ? undefined : shareWarning(req, stat, isHome)

@@ -63,7 +63,7 @@ export {
   serve,
   within,
 } from './request.js'
-export { refuseSwappable, resolve, resolveDir, type Traced, trace, wayInto } from './resolve.js'
+export { refuseSwappable, resolve, resolveDir, trace, wayInto } from './resolve.js'
 export {
   publish,
   WRITE_OPTIONS,

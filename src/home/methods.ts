@@ -43,10 +43,11 @@ import {
   writeJson,
 } from '../state/json.js'
 import { LOCK_OPTIONS, lockAsync } from '../state/lock.js'
+import { SecretList } from '../state/secret-list.js'
 import { makeTempDir, tempPath } from '../state/temp-dir.js'
 import { type Change, UPDATE_OPTIONS, type UpdateOptions, updateAsync } from '../state/update.js'
 import { promised } from '../sys/loop.js'
-import { callerUid, fold, lazy, paths } from '../sys/platform.js'
+import { callerUid, lazy, paths } from '../sys/platform.js'
 import { runAsync } from '../sys/task.js'
 import type { Finding } from '../tree/findings.js'
 import type { Report } from '../tree/report.js'
@@ -64,20 +65,22 @@ const unbound = <T extends Pick<Options, 'policy'>>(schema: Schema<T>) => withou
 
 export function bind(dir: string, policy: Policy, names: Names, findings: Finding[]): Home {
   const at = (relative: string) => pathOf(dir, { relative })
+  const secretList = new SecretList(dir, policy)
 
   /** Makes the requests of one method, with what was declared about each name. */
-  function requests<T extends Options>(schema: Schema<T>, kind: Kind, use: 'read' | 'write') {
+  function requests<T extends Options>(schema: Schema<T>, kind: Kind, use: 'read' | 'write' | 'lock') {
     const own = lazy(() => unbound(schema))
     return (name: string, given: T | string | undefined): Request<T> => {
       const options = readOptions(given, own())
       const relative = innerName(dir, name)
-      if (use === 'write' && names.isShared(relative)) {
+      if (use !== 'read' && names.isShared(relative)) {
         const fix = 'Use writeSharedFile(home.path(name)).'
         throw invalidPath(name, `is declared shared, and this call would make it private. ${fix}`)
       }
       options.policy = policy
-      options.secret ||= names.isSecret(relative)
-      options.followSymlinks ||= names.declared.has(fold(relative))
+      if (names.isSecret(relative)) options.secret = true
+      else if (options.secret && use === 'write') secretList.add(relative)
+      options.followSymlinks ||= names.declared.names(relative)
       return request(at(relative), kind, options, names.secretParents(relative))
     }
   }
@@ -85,7 +88,7 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
   const toRead = requests(READ_OPTIONS, 'file', 'read')
   const toWrite = requests(WRITE_OPTIONS, 'file', 'write')
   const toAppend = requests(APPEND_OPTIONS, 'file', 'write')
-  const toLock = requests(LOCK_OPTIONS, 'file', 'write')
+  const toLock = requests(LOCK_OPTIONS, 'file', 'lock')
   const toUpdate = requests(UPDATE_OPTIONS, 'file', 'write')
   const toReadJson = requests(READ_JSON_OPTIONS, 'file', 'read')
   const toWriteJson = requests(WRITE_JSON_OPTIONS, 'file', 'write')
@@ -96,7 +99,7 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
 
   function createDirSync(name: string, options?: Options): Outcome {
     const req = toPrepare(name, options)
-    return serve(names.leadsToShare(innerName(dir, name)) ? { ...req, kind: 'parentOfShare' } : req, createDirectory)
+    return serve(names.towardsShares()(innerName(dir, name)) ? { ...req, kind: 'parentOfShare' } : req, createDirectory)
   }
 
   function scanHome(given: TreeOptions | undefined, repair: boolean): Promise<Report> {
@@ -158,7 +161,7 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
           ...readOptions(given, unbound<ExportOptions>(EXPORT_OPTIONS)),
           policy,
         }
-        return exportTree(dir, options, { secrets: names.secrets, declared: names.declared, cache: CACHE })
+        return exportTree(dir, options, { secrets: names.unexported, declared: names.declared, cache: CACHE })
       }),
   } satisfies Home)
 }

@@ -1,55 +1,118 @@
-import { fold } from '../sys/platform.js'
-import { belongsTo, innerNames, isWithin, selectShared } from '../tree/select.js'
+import { SIDECAR } from '../state/databases.js'
+import * as sys from '../sys/fs.js'
+import { succeeds } from '../sys/io.js'
+import { namesIn } from '../sys/list.js'
+import { fold, lazy } from '../sys/platform.js'
+import { lineageOf, literals, matchesName, PathSet, patterns } from '../tree/patterns.js'
+import { innerNames, joinNames, literalNames, selectShared } from '../tree/select.js'
+import { pathOf } from '../tree/walk.js'
 
-/** The names that an app declares, each a path inside its home. They may be symbolic links. */
+/** The names that an app declares, each a path inside its home. Those without a pattern may be symbolic links. */
 export interface Declarations {
   /** Created or reconciled at startup. */
   dirs?: readonly string[]
   /** Reconciled at startup, if present. */
   files?: readonly string[]
-  /** Owner-only under every policy, at startup and in every later call, and left out of exports. */
+  /** Owner-only under every policy, at startup and in every later call, and left out of exports. They may be patterns. */
   secrets?: readonly string[]
   /** Read by other accounts on purpose: never audited or repaired. Write there with `writeSharedFile`. */
   shared?: readonly string[]
 }
 
+/** The names of which a name is a copy (`name.*`, `name~`) or a SQLite sidecar, and itself. */
+function originalsOf(path: string): string[] {
+  const start = path.lastIndexOf('/') + 2
+  const cuts = [...path.slice(start).matchAll(/[.~]/g)].map(({ index }) => path.slice(0, start + index))
+  return [path, path.replace(SIDECAR, ''), ...cuts]
+}
+
 /** Answers what was declared about a tidy relative name. */
 export class Names {
-  readonly dirs: readonly string[]
-  readonly files: readonly string[]
-  readonly secrets: readonly string[]
+  readonly dirs: PathSet
+  readonly files: PathSet
   readonly shared: readonly string[]
-  /** Every declared name, folded. */
-  readonly declared: ReadonlySet<string>
+  /** The secrets that are no patterns. */
+  readonly secrets: readonly string[]
+  /** What stays out of an export, where a secret without a slash counts at any depth. */
+  readonly unexported: readonly string[]
+  /** Every name that was declared literally. Sorted, a directory comes before what is in it. */
+  readonly all: readonly string[]
+  readonly declared: PathSet
   readonly #dir: string
+  readonly #patterns: readonly string[]
+  readonly #secrets: PathSet
+  readonly #shared: PathSet
 
   constructor(dir: string, declarations: Declarations) {
+    const dirs = literalNames(dir, 'dirs', declarations.dirs)
+    const files = literalNames(dir, 'files', declarations.files)
+    const secrets = innerNames(dir, 'secrets', declarations.secrets)
+    const anywhere = secrets.filter((_, i) => !/[/\\]./.test(declarations.secrets?.[i] ?? ''))
     this.#dir = dir
-    this.dirs = innerNames(dir, 'dirs', declarations.dirs)
-    this.files = innerNames(dir, 'files', declarations.files)
-    this.secrets = innerNames(dir, 'secrets', declarations.secrets)
-    this.shared = innerNames(dir, 'shared', declarations.shared)
-    this.declared = new Set([...this.dirs, ...this.files, ...this.secrets, ...this.shared].map(fold))
+    this.dirs = new PathSet(dirs)
+    this.files = new PathSet(files)
+    this.shared = literalNames(dir, 'shared', declarations.shared)
+    this.#shared = new PathSet(this.shared)
+    this.secrets = literals(secrets)
+    this.#patterns = patterns(secrets)
+    this.#secrets = new PathSet([...secrets, ...patterns(anywhere).map((name) => `**/${name}`)])
+    this.unexported = [...secrets, ...anywhere.map((name) => `**/${name}`)]
+    this.all = [...new Set([...dirs, ...files, ...this.secrets, ...this.shared])].sort()
+    this.declared = new PathSet(this.all)
+  }
+
+  /** How many names from the end of the path the outermost secret on it stands, or -1 if there is none. */
+  #secretDepth(name: string): number {
+    if (this.#secrets.isEmpty) return -1
+    const lineage = lineageOf(name)
+    const index = lineage.findIndex((path) => originalsOf(path).some((each) => this.#secrets.has(each)))
+    return index < 0 ? -1 : lineage.length - 1 - index
   }
 
   isSecret(name: string): boolean {
-    return this.secrets.some((secret) => belongsTo(fold(name), fold(secret)))
+    return this.#secretDepth(name) >= 0
+  }
+
+  /** Whether the name itself was declared a secret, which lets it be a link. */
+  isLinkableSecret(name: string): boolean {
+    return this.#secrets.names(name)
   }
 
   /** How many of the directories above `name` are a declared secret, or lie in one. */
   secretParents(name: string): number {
-    let most = 0
-    for (const secret of this.secrets) {
-      if (isWithin(fold(name), fold(secret))) most = Math.max(most, name.split('/').length - secret.split('/').length)
-    }
-    return most
+    return Math.max(this.#secretDepth(name), 0)
   }
 
   isShared(name: string): boolean {
-    return this.shared.some((shared) => isWithin(fold(name), fold(shared))) && !this.isSecret(name)
+    return !this.#shared.isEmpty && lineageOf(name).some((path) => this.#shared.has(path)) && !this.isSecret(name)
   }
 
-  leadsToShare(name: string): boolean {
-    return this.shared.length > 0 && selectShared(this.#dir, this.shared).leadsTo(name)
+  /** Returns a test for whether a share lies below a name. */
+  towardsShares(): (name: string) => boolean {
+    const shares = lazy(() => selectShared(this.#dir, this.shared))
+    return (name) => !this.#shared.isEmpty && shares().leadsTo(name)
+  }
+
+  /** What the secrets' patterns match now, as far as that takes no walk: `**` counts as no directory. No link is passed. */
+  matches(): string[] {
+    const below = (parent: string, segment: string): string[] => {
+      const at = pathOf(this.#dir, { relative: parent })
+      let names: string[] = []
+      succeeds(() => (names = namesIn(at).filter((name) => matchesName(fold(segment), fold(name)))))
+      return names
+        .map((name) => joinNames(parent, name))
+        .filter((relative) => {
+          let isLink = true
+          succeeds(() => (isLink = sys.lstatExisting(pathOf(this.#dir, { relative })).isSymbolicLink()))
+          return !isLink || this.declared.has(relative)
+        })
+    }
+    return this.#patterns.flatMap((pattern) => {
+      const segments = pattern
+        .replace(/\*\*$/, '*')
+        .split('/')
+        .filter((segment) => segment !== '**')
+      return segments.reduce((found, segment) => found.flatMap((parent) => below(parent, segment)), [''])
+    })
   }
 }

@@ -26,7 +26,6 @@ import { paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from '../tree/exposure.js'
 import type { Finding } from '../tree/findings.js'
-import { isWithin } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import { cutOffShares, findingFor, openEntries } from './findings.js'
 import type { Names } from './names.js'
@@ -69,13 +68,13 @@ function createShare(req: Request): void {
   createDirectory({ ...req, policy: asManaged(req.policy) })
 }
 
-function reconcileName(home: Request, names: Names, name: string): Finding[] {
+function reconcileName(home: Request, names: Names, name: string, leadsToShare: (name: string) => boolean): Finding[] {
   const path = pathOf(home.path, { relative: name })
   // A declared name above a declared directory is made first, by its own declaration.
-  const wanted = names.dirs.some((dir) => isWithin(dir, name))
+  const wanted = names.dirs.names(name) || names.dirs.namesBelow(name)
   const secret = names.isSecret(name)
-  const directory = wanted || (!names.files.includes(name) && peek(path)?.isDirectory())
-  const kind: Kind = !directory ? 'file' : names.leadsToShare(name) ? 'parentOfShare' : 'dir'
+  const directory = wanted || (!names.files.names(name) && peek(path)?.isDirectory())
+  const kind: Kind = !directory ? 'file' : leadsToShare(name) ? 'parentOfShare' : 'dir'
   const req: Request = { ...home, path, kind, secret }
   let linked = false
   function reach(): Reach {
@@ -104,7 +103,7 @@ function reconcileName(home: Request, names: Names, name: string): Finding[] {
 /** Sweeps the home's top level, and wherever else a killed write could have left a copy of a declared secret. */
 export function* sweepHome(home: Request, names: Names): Task<void> {
   const dirs = new Set([home.path])
-  for (const relative of names.secrets) {
+  for (const relative of [...names.secrets, ...names.matches()]) {
     const path = pathOf(home.path, { relative })
     const stat = peek(path)
     if (stat?.isDirectory()) dirs.add(path)
@@ -123,9 +122,9 @@ export function startUp(home: Request, names: Names): Finding[] {
   const closed = stat ? withoutWidening(home.policy, stat.mode) : home.policy
   const first = reconcileHome({ ...home, policy: closed }, stat)
   const contents = inHome(home)
-  // Sorted, a directory comes before what is in it.
-  const declared = [...new Set([...names.dirs, ...names.files, ...names.secrets, ...names.shared])].sort()
-  const ofNames = declared.flatMap((name) => reconcileName(contents, names, name))
+  const leadsToShare = names.towardsShares()
+  const declared = [...new Set([...names.all, ...names.matches()])]
+  const ofNames = declared.flatMap((name) => reconcileName(contents, names, name, leadsToShare))
   const last = closed === home.policy ? first : reconcileHome(home, stat)
 
   const cutOff = stat && last.outcome ? cutOffShares(home, names, permissions(stat), last.outcome.mode) : []

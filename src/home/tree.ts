@@ -17,8 +17,8 @@ export function jobFor(home: Request, names: Names, repair: boolean): Job {
   const shared = selectShared(home.path, names.shared)
   return {
     repair,
-    spared: { has: (name) => shared.has(name) && !names.isSecret(name), leadsTo: shared.leadsTo },
+    spared: { has: (name) => shared.has(name) && !names.isSecret(name), leadsTo: (name) => shared.leadsTo(name) },
     isSecret: (name) => names.isSecret(name),
-    follows: (name) => names.secrets.includes(name),
+    follows: (name) => names.isLinkableSecret(name),
   }
 }

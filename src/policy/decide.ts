@@ -101,12 +101,12 @@ function plan({ caller }: Who, mode: number, owner: Owner | undefined, reason?: 
 export function decideCreated(rule: Rule, entry: Facts): Plan {
   const inherited = isDirectoryKind(rule.kind) ? entry.mode & SETGID : 0
   const mode = followsUmask(rule) ? permissions(entry) : decideMode(rule) | inherited
-  const { lockIn, policy } = rule
+  const { commonIn, policy } = rule
   // Root's lock goes to the account whose directory it is, who could not otherwise break it once root has died.
-  if (lockIn)
+  if (commonIn)
     return plan(rule, mode, {
-      uid: policy.owner?.uid ?? lockIn.uid,
-      gid: mode & GROUP ? lockIn.gid : policy.owner?.gid,
+      uid: policy.owner?.uid ?? commonIn.uid,
+      gid: mode & GROUP ? commonIn.gid : policy.owner?.gid,
     })
   // A replacement goes straight to its final owner, who may be another.
   return plan(rule, mode, rule.replaces ? undefined : policy.owner)

@@ -25,8 +25,8 @@ export interface Rule {
   readonly replaces?: boolean
   /** The entry lies in a home that is a volume. */
   readonly onVolume?: boolean
-  /** For a lock: the directory that it lies in. */
-  readonly lockIn?: Facts
+  /** For a lock or a list that every account which shares a directory must be able to change: that directory. */
+  readonly commonIn?: Facts
   /** No bit is added, not even to give a home its mode. */
   readonly neverWidens?: boolean
   /** Root's entries in an account's directory are left as they are, rather than handed over or removed. */
@@ -38,8 +38,8 @@ export type CarveOut = 'skip-chmod' | 'managed' | 'container'
 export const isDirectoryKind = (kind: Kind): boolean => kind !== 'file' && kind !== 'database'
 
 /** Whether a new entry keeps whatever the umask leaves of its creation mode. */
-export function followsUmask({ policy, kind, secret, replaces, lockIn }: Rule): boolean {
-  return !secret && !replaces && !lockIn && (policy.managed || (policy.container && kind === 'database'))
+export function followsUmask({ policy, kind, secret, replaces, commonIn }: Rule): boolean {
+  return !secret && !replaces && !commonIn && (policy.managed || (policy.container && kind === 'database'))
 }
 
 /** The carve-out under which an existing entry keeps its mode. */
@@ -66,7 +66,7 @@ function intendedBits({ policy, kind, secret, ceiling = 0 }: Rule): number {
 export const excessBits = (rule: Rule, mode: number): number => mode & GROUP_AND_OTHER & ~intendedBits(rule)
 
 /** Accounts that share a directory must be able to break each other's dead locks in it, whatever their umask. */
-function lockMode(policy: Policy, { mode }: Facts): number {
+function commonMode(policy: Policy, { mode }: Facts): number {
   if (!toleratesOwners(policy)) return 0o700
   return 0o700 | (mode & 0o020 ? GROUP : 0) | (mode & WORLD_WRITE ? 0o007 : 0)
 }
@@ -76,7 +76,7 @@ export function decideMode(rule: Rule, current?: number): number {
   const { policy, kind } = rule
   const directory = isDirectoryKind(kind)
   if (current === undefined) {
-    if (rule.lockIn) return lockMode(policy, rule.lockIn)
+    if (rule.commonIn) return commonMode(policy, rule.commonIn) & (directory ? 0o777 : 0o666)
     if (rule.secret || rule.replaces) return directory ? 0o700 : 0o600
     if (kind === 'database' && followsUmask(rule)) return 0o664
     return directory ? dirModeOf(policy) : fileModeOf(policy)

@@ -51,7 +51,7 @@ export function heartbeatOf(lock: Place, name: string): number | undefined {
 /** Takes the lock under `name`, unless another process is quicker. */
 export function takeLock(req: Request, lock: Place, name: string): boolean {
   const { dir } = lock
-  const rule: Request = { ...req, kind: 'dir', secret: false, lockIn: dir.stat }
+  const rule: Request = { ...req, kind: 'dir', secret: false, commonIn: dir.stat }
   const staged = { ...dir.vacancy(stagedName()), linked: lock.linked }
   try {
     using inner = dir.enter(staged, makeOwn(rule, staged))

@@ -21,6 +21,7 @@ export const stat = (path: string): Stats => fs.statSync(native(path))
 export const statIfThere = (path: string): Stats | undefined => fs.statSync(native(path), MAY_BE_MISSING)
 export const exactStat = (path: string): BigIntStats => fs.statSync(native(path), { bigint: true })
 export const fstat = (fd: number): Stats => fs.fstatSync(fd)
+export const exactFstat = (fd: number): BigIntStats => fs.fstatSync(fd, { bigint: true })
 export const exists = (path: string): boolean => fs.existsSync(native(path))
 export const checkReadable = (path: string): void => fs.accessSync(path, fs.constants.R_OK)
 export const realpath = (path: string): string => fs.realpathSync.native(path)
@@ -36,6 +37,12 @@ export function readlink(path: string): string {
 
 export const open = (path: string, flags: number, mode?: number): number => fs.openSync(native(path), flags, mode)
 export const truncate = (fd: number): void => fs.ftruncateSync(fd)
+/** The first bytes of a file. The descriptor's position stays, so it may be another's. */
+export function readStart(fd: number, length: number): Buffer {
+  const start = Buffer.allocUnsafe(length)
+  return start.subarray(0, fs.readSync(fd, start, 0, length, 0))
+}
+
 export const close = (fd: number): void => fs.closeSync(fd)
 export const mkdir = (path: string, mode: number): void => void fs.mkdirSync(native(path), mode)
 export const rmdir = (path: string): void => fs.rmdirSync(native(path))

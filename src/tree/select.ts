@@ -2,11 +2,11 @@
 
 import { pathText, trace } from '../core/index.js'
 import { invalidArgument, invalidPath } from '../errors.js'
-import { SIDECARS } from '../state/databases.js'
-import { callerUid, fold, paths } from '../sys/platform.js'
+import { callerUid, paths } from '../sys/platform.js'
 import { quote } from '../text.js'
+import { PathSet, patterns } from './patterns.js'
 
-/** Paths inside a directory, each with everything below it, or a test of such a path (`'logs/app.log'`). */
+/** Paths or patterns inside a directory, each with everything below it, or a test of such a path (`'logs/app.log'`). */
 export type Selection = readonly string[] | ((relative: string) => boolean)
 
 const PLAIN_NAME = /^(?:\.?[\w-][\w.-]*\/)*\.?[\w-][\w.-]*$/
@@ -40,38 +40,32 @@ export function innerName(dir: string, name: string): string {
   throw invalidPath(name, `is ${quote(dir)} itself. Use a name inside it.`)
 }
 
+/** Each may be a pattern. */
 export function innerNames(dir: string, option: string, names: readonly string[] = []): string[] {
   if (!Array.isArray(names)) throw invalidArgument(option, names, 'an array of names')
-  const pattern = names.find((name) => typeof name === 'string' && name.includes('*'))
-  if (pattern) throw invalidPath(pattern, `in ${option} would match nothing: there are no wildcards. Name each path.`)
   return names.map((name) => innerName(dir, name))
 }
 
-export interface Selected {
-  /** Whether the path was named. */
-  names(relative: string): boolean
-  /** Whether it was named, or passes the test. */
-  has(relative: string): boolean
-  /** Whether a named path lies below it. */
-  leadsTo(relative: string): boolean
+export function literalNames(dir: string, option: string, names?: readonly string[]): string[] {
+  const tidy = innerNames(dir, option, names)
+  const [pattern] = patterns(tidy)
+  if (pattern)
+    throw invalidPath(pattern, `in ${option} would match nothing: there are no wildcards here. Name each path.`)
+  return tidy
 }
 
+/** Paths and patterns, or a test that has nothing below any path. */
+export type Selected = Pick<PathSet, 'names' | 'has' | 'namesBelow' | 'leadsTo'>
+
 export function select(dir: string, option: string, selection: Selection | undefined): Selected {
-  if (typeof selection !== 'function') return selectNames(innerNames(dir, option, selection))
+  if (typeof selection !== 'function') return new PathSet(innerNames(dir, option, selection))
   function has(relative: string): boolean {
     const answer: unknown = (selection as (relative: string) => boolean)(relative)
     // A promise is always truthy, so it would select everything.
     if (typeof (answer as PromiseLike<unknown>)?.then !== 'function') return Boolean(answer)
     throw invalidArgument(`What ${option} returns`, answer, 'a function that is not async')
   }
-  return { ...selectNames([]), has }
-}
-
-function selectNames(tidyNames: readonly string[]): Selected {
-  const folded = tidyNames.map(fold)
-  const set = new Set(folded)
-  const names = (relative: string) => set.size > 0 && set.has(fold(relative))
-  return { names, has: names, leadsTo: (relative) => folded.some((name) => name.startsWith(`${fold(relative)}/`)) }
+  return Object.assign(new PathSet(), { has })
 }
 
 /** The names that are shared on purpose and, where one is a link to elsewhere in `dir`, its target. */
@@ -85,12 +79,5 @@ export function selectShared(dir: string, tidyNames: readonly string[]): Selecte
       return []
     }
   })
-  return selectNames([...tidyNames, ...targets])
-}
-
-/** Whether `path` is `secret`, lies in it, or is a copy or a SQLite sidecar of it. */
-export function belongsTo(path: string, secret: string): boolean {
-  if (!path.startsWith(secret)) return false
-  const rest = path.slice(secret.length)
-  return /^($|[/\\.~])/.test(rest) || SIDECARS.includes(rest)
+  return new PathSet([...tidyNames, ...targets])
 }

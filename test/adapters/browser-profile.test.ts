@@ -3,7 +3,7 @@ import { once } from 'node:events'
 import fs from 'node:fs'
 import { chromium } from 'playwright-core'
 import { expect, onTestFinished } from 'vitest'
-import { auditTree, exportArchive, openBrowserProfile, reconcileTree } from '../../src/index.ts'
+import { auditTree, exportArchive, openBrowserProfile, openHome, reconcileTree } from '../../src/index.ts'
 import { CHROMIUM_FLAGS } from '../rigs/browser.ts'
 import { at, eventually, file, finishFile, link, textOf } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
@@ -49,6 +49,26 @@ test('playwright-core starts on the profile', async () => {
   expect(fs.statSync(`${dir}/Default/Cookies`).size).toBeGreaterThan(0)
   expect(dir).toBePrivate()
 })
+
+needs('chromium-headless-shell')(
+  "no file of the headless shell's profile is exported, though it has no Local State",
+  async () => {
+    const home = await openHome({ app: 'acme', dir: at('h') })
+    const { dir } = await home.browserProfile()
+    const context = await chromium.launchPersistentContext(dir, {
+      executablePath: which('chromium-headless-shell'),
+      args: CHROMIUM_FLAGS,
+    })
+    await context.addCookies([{ name: 'session', value: 'x', url: 'http://localhost', expires: 2 ** 32 }])
+    await context.close()
+    const { entries, skipped } = await home.exportArchive({ output: at('out.tgz') })
+    expect({ entries, skipped, localState: fs.existsSync(`${dir}/Local State`) }).toEqual({
+      entries: 1,
+      skipped: [{ path: 'chrome-debug', reason: 'browser-profile' }],
+      localState: false,
+    })
+  },
+)
 
 test('an open profile and log are healed, audited and exported around while the browser runs', async () => {
   const log = file('h/profile/launch-stderr.log')

@@ -2,7 +2,6 @@ import fs from 'node:fs'
 import path from 'node:path'
 import * as tar from 'tar'
 import { expect } from 'vitest'
-import { prepareSqlite } from '../../src/index.ts'
 import { members, pack, reasons } from '../rigs/archive.ts'
 import { ROOT, runAs } from '../rigs/child.ts'
 import { at, failure, file, modeOf, namesIn, textOf } from '../rigs/files.ts'
@@ -21,22 +20,23 @@ test('the output can be named, which replaces the file and leaves its directory'
   ])
 })
 
-test('an export knows a prepared database by any name, and goes on if it vanishes', async () => {
-  await prepareSqlite(at('src/state'))
+test('an export knows a database by its header, and goes on if it vanishes', async () => {
+  file('src/state', 0o600, { text: 'SQLite format 3\0'.padEnd(512) })
   expect(await failure(pack)).toMatchObject({ code: 'ERR_NEEDS_BACKUP' })
   const backupSqlite = (source, target) => fs.copyFileSync(fs.rmSync(source) ?? source, target)
   expect(reasons(await pack({ backupSqlite }))).toEqual({ state: 'vanished' })
 })
 
 test('an export takes a database only through backupSqlite', async () => {
-  for (const name of ['a.db', 'a.db-journal', 'b.SQLITE3', 'state', 'state-wal']) file(`src/${name}`)
+  for (const name of ['a.db', 'a.db-journal', 'state', 'state-wal']) file(`src/${name}`)
+  file('src/b.SQLITE3', 0o600, { text: 'x'.repeat(512) })
   expect(await failure(pack)).toMatchObject({
     code: 'ERR_NEEDS_BACKUP',
     message: expect.stringMatching('VACUUM INTO'),
   })
   expect(await failure(() => pack({ backupSqlite() {} }))).toMatchObject({ code: 'ERR_NO_OUTPUT' })
   expect(await failure(() => pack({ backupSqlite: () => Promise.reject(new Error('locked')) }))).toMatchObject({
-    message: 'locked',
+    message: expect.stringMatching('a.db: locked'),
   })
   expect(namesIn(at('out'))).toEqual([])
   const result = await pack({

@@ -10,7 +10,7 @@ test('mistakes that would leak are refused', async () => {
   for (const options of [{ secret: ['token'] }, { policy: pfs.resolvePolicy() }, { secrets: 'token' }]) {
     expect(await failure(() => open(options))).toMatchObject({ code: 'ERR_INVALID_ARGUMENT' })
   }
-  expect(await failure(() => open({ secrets: ['*.pem'] }))).toMatchObject({
+  expect(await failure(() => open({ files: ['*.pem'] }))).toMatchObject({
     message: expect.stringMatching('no wildcards'),
   })
   const home = await open()

@@ -3,7 +3,7 @@
 import fs from 'node:fs'
 import path from 'node:path'
 import { onTestFinished } from 'vitest'
-import { nodePath, runAs, stage, start } from './child.ts'
+import { must, nodePath, runAs, stage, start } from './child.ts'
 import { dir, eventually } from './files.ts'
 
 /** Runs `script` with `args` in a new mount namespace. Pass the result's `prefix` to run a program in there. */
@@ -29,12 +29,18 @@ export async function mounts(script, ...args) {
 export const READ_ONLY = 'mount --bind "$1" "$1"; mount -o remount,bind,ro "$1"'
 
 /** Shows the directory `backing` at `point` through bindfs. */
-export async function bindfs(backing, point, ...options) {
+export const bindfs = (backing, point, ...options) =>
+  fuse(point, ['bindfs', '-f', '-o', 'attr_timeout=0,entry_timeout=0', ...options, backing, point])
+
+/** A file system at `point` that ignores letter case. */
+export async function caseless(point) {
+  await must(['sh', '-ec', 'truncate -s 16M "$1"; mkntfs -FQ "$1"', 'sh', `${point}.img`])
+  return fuse(point, ['lowntfs-3g', '-o', 'no_detach,ignore_case', `${point}.img`, point])
+}
+
+async function fuse(point, server) {
   const space = await mounts(':')
-  const { child, done } = start(
-    ['bindfs', '-f', '-o', 'attr_timeout=0,entry_timeout=0', ...options, backing, point],
-    space,
-  )
+  const { child, done } = start(server, space)
   onTestFinished(() => done.then(() => {}, child.kill()))
   await eventually(() => fs.readFileSync(`/proc/${child.pid}/mountinfo`, 'utf8').includes(point))
   return space

@@ -36,6 +36,7 @@ export const RIGS = [
   'script',
   'perl',
   'python3',
+  'lowntfs-3g',
   'mkfs.btrfs',
   'mkfs.ext4',
   'chromium-headless-shell',

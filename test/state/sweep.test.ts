@@ -34,7 +34,7 @@ async function busy({ pfs, fs, require }, options) {
   }
   const cache = await home.mediaCache('c')
   void cache.write(stalling())
-  await home.sqlite('chat.db')
+  fs.writeFileSync(await home.sqlite('chat.db'), 'SQLite format 3\0'.padEnd(512))
   await new Promise((stalled) => {
     void home.exportArchive({
       backupSqlite: (_, target) => new Promise(() => stalled(fs.writeFileSync(target, secret))),

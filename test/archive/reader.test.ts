@@ -3,9 +3,10 @@ import { randomBytes } from 'node:crypto'
 import fs from 'node:fs'
 import { expect } from 'vitest'
 import { openHome } from '../../src/index.ts'
-import { pack, reasons } from '../rigs/archive.ts'
+import { members, pack, reasons } from '../rigs/archive.ts'
 import { ALICE, tryAs } from '../rigs/child.ts'
 import { at, dir, failure, file, link, namesIn } from '../rigs/files.ts'
+import { staying } from '../rigs/holder.ts'
 import { needs } from '../rigs/needs.ts'
 
 const test = needs()
@@ -65,4 +66,26 @@ test('every file that was listed and then went is said to have vanished', async 
     entries: 101,
     skipped: Object.fromEntries(gone.map((name) => [name, 'vanished'])),
   })
+})
+
+test('while another process rewrites, renames and deletes files, every file that is there throughout is exported', async () => {
+  const stable = Array.from({ length: 300 }, (_, i) => `d${i % 3}/stable${i}`)
+  for (const name of stable) file(`src/${name}`)
+  const churn = ({ fs }, root) =>
+    void setImmediate(() => {
+      for (let i = 0; ; i++) {
+        const dir = `${root}/d${i % 3}`
+        fs.writeFileSync(`${dir}/new`, 'new')
+        fs.renameSync(`${dir}/new`, `${dir}/stable${i % 300}`)
+        fs.writeFileSync(`${dir}/stable${(i + 3) % 300}`, 'in place')
+        fs.mkdirSync(`${dir}/passing/a`, { recursive: true })
+        fs.renameSync(`${dir}/passing`, `${dir}/renamed`)
+        fs.rmSync(`${dir}/renamed`, { recursive: true })
+      }
+    })
+  await staying({}, churn, at('src'))
+  for (let round = 0; round < 15; round++) {
+    const found = members((await pack({ fsync: false })).path)
+    expect(stable.filter((name) => !(`src/${name}` in found))).toEqual([])
+  }
 })
