@@ -6,6 +6,7 @@ export type ErrorCode =
   | 'ERR_FOREIGN_OWNER'
   | 'ERR_HARD_LINK'
   | 'ERR_INSIDE_CHECKOUT'
+  | 'ERR_INVALID_ARCHIVE'
   | 'ERR_INVALID_ARGUMENT'
   | 'ERR_INVALID_JSON'
   | 'ERR_INVALID_PATH'
@@ -48,6 +49,7 @@ const DESCRIPTIONS = {
   EAGAIN: 'resource temporarily unavailable',
   EEXIST: 'file already exists',
   EIO: 'i/o error',
+  EISDIR: 'illegal operation on a directory',
   ELOOP: 'too many symbolic links encountered',
   EMFILE: 'too many open files',
   ENOENT: 'no such file or directory',

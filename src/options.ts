@@ -21,6 +21,11 @@ export const CALLBACK = expecting('a function', (value) => typeof value === 'fun
 /** A size, count or age. A NaN would fail every comparison and so lift the limit. */
 export const LIMIT = expecting('a number, 0 or more', (value) => typeof value === 'number' && value >= 0)
 
+export const COUNT = expecting(
+  'a whole number, 0 or more',
+  (value) => Number.isInteger(value) && (value as number) >= 0,
+)
+
 // Node takes null for these two, and so do we.
 export const ENCODING = expecting("one such as 'utf8'", (value) => value === null || Buffer.isEncoding(value as string))
 export const SIGNAL = expecting('an AbortSignal', (value) => value === null || 'aborted' in Object(value))

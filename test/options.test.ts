@@ -37,6 +37,8 @@ const argumentsOf = (o) => ({
   'pfs.createPrivateTempDir': [{ dir: at('new'), ...o }],
   'pfs.lockPrivateFile': [at(`new/f${locks}`), o],
   'pfs.updatePrivateFile': [at('open/f'), () => 'new', o],
+  'pfs.copyPrivate': [at('empty'), at('copy'), o],
+  'pfs.importArchive': [at('a.tgz'), at('new'), o],
   'pfs.auditTree': [at('open'), o],
   'pfs.createPrivateDir': [at('new'), o],
   'pfs.createShellSnapshot': [{ dir: at('new'), ...o }],
@@ -68,6 +70,8 @@ const argumentsOf = (o) => ({
   'home.updateFile': ['f', () => 'new', o],
   'home.updateJson': ['json', () => ({}), o],
   'home.writeJson': ['json', {}, o],
+  'home.copyIn': [at('empty'), 'copy', o],
+  'home.importArchive': [at('a.tgz'), o],
   'home.audit': [o],
   'home.browserProfile': ['profile', o],
   'home.createDir': ['dir', o],
@@ -92,6 +96,7 @@ async function calls(options) {
   dir('open')
   file('open/f')
   const objects = await surface()
+  await pfs.exportArchive(dir('empty'), { output: at('a.tgz') })
   file('h/f', 0o600)
   const found = Object.entries(objects).flatMap(([owner, object]) =>
     Object.entries(object).flatMap(([name, fn]) => (typeof fn === 'function' ? [[`${owner}.${name}`, fn]] : [])),

@@ -3,6 +3,7 @@
 import { CALLBACK, FLAG, PARSED, type Schema, SIGNAL } from '../options.js'
 import type { Policy } from '../policy/policy.js'
 import { clock } from '../sys/loop.js'
+import type { Task } from '../sys/task.js'
 import type { Skipped, SkipReason } from './rules.js'
 
 /** How far an export, an import or a copy has come. */
@@ -54,6 +55,14 @@ export class Meter {
     this.#result.bytes += bytes
     if (this.#onProgress && clock() - this.#reportedAt >= PROGRESS_MS) this.#report()
     this.signal?.throwIfAborted()
+  }
+
+  /** The same `write`, with its bytes counted. */
+  counting(write: (bytes: Uint8Array) => Task<void>): (bytes: Uint8Array) => Task<void> {
+    return (bytes) => {
+      this.count(0, bytes.length)
+      return write(bytes)
+    }
   }
 
   skip(path: string, reason: SkipReason): void {

@@ -6,7 +6,7 @@ import { SecretList } from '../state/secret-list.js'
 import * as sys from '../sys/fs.js'
 import { identityOf } from '../sys/io.js'
 import { child, fold, paths } from '../sys/platform.js'
-import { PathSet } from '../tree/patterns.js'
+import { PathSet, parentOf } from '../tree/patterns.js'
 import { joinNames, pathInside } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import { credentialSign, originalsOf } from './credentials.js'
@@ -18,8 +18,6 @@ const lower = (path: string): string => path.normalize().toLowerCase()
 
 const flipCase = (path: string): string =>
   path.replace(/./gsu, (char) => (char === char.toLowerCase() ? char.toUpperCase() : char.toLowerCase()))
-
-const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf('/'), 0))
 
 /** Paths and patterns in which `**` before one name is looked up as fast as a literal path. */
 class Secrets {

@@ -2,6 +2,7 @@
 
 export { byPath, change } from './change.js'
 export {
+  checkCreation,
   checkEntry,
   checkType,
   isHardLinked,
@@ -26,7 +27,17 @@ export {
 } from './directory.js'
 export { userHomeOf } from './host.js'
 export { randomName, stagedName } from './names.js'
-export { DESCRIPTOR, open, openAsync, openAt, openPrivateFile, openPrivateFileSync, openSync, useOf } from './open.js'
+export {
+  CREATE_NEW,
+  DESCRIPTOR,
+  open,
+  openAsync,
+  openAt,
+  openPrivateFile,
+  openPrivateFileSync,
+  openSync,
+  useOf,
+} from './open.js'
 export { afterWrites, type Claim, Turn } from './order.js'
 export { PendingFile } from './pending-file.js'
 export {
@@ -49,9 +60,11 @@ export {
   reconcileFileSync,
   reconcileIfThere,
   reconcileInPlace,
+  reconcileOpened,
   reconcilePath,
+  verifyMode,
 } from './reconcile.js'
-export { cannotHandOver, cannotKeepMode, foreignOwner, protectedPath, whyUnchanged } from './refusals.js'
+export { cannotHandOver, cannotKeepMode, foreignOwner, protectedPath, tooLarge, whyUnchanged } from './refusals.js'
 export {
   absolute,
   OPTIONS,

@@ -5,7 +5,18 @@ import { groupMatters, permissions } from '../policy/decide.js'
 import { decideMode } from '../policy/mode.js'
 import { withoutOwner } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
-import { closer, closing, copy, discard, flushDirectory, patiently, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
+import {
+  closer,
+  closing,
+  copy,
+  discard,
+  flushDirectory,
+  NO_HARD_LINKS,
+  patiently,
+  release,
+  SAFE_FLAGS,
+  writeAll,
+} from '../sys/io.js'
 import { mountTest } from '../sys/mounts.js'
 import { freeing } from '../sys/pin.js'
 import { child, isWindows, os, paths } from '../sys/platform.js'
@@ -164,8 +175,7 @@ export class PendingFile implements Disposable {
         return outcome
       })
     } catch (error) {
-      // FAT and some network file systems have no hard links.
-      if (!hasCode(error, 'EPERM', 'EACCES', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EISDIR')) throw error
+      if (!hasCode(error, ...NO_HARD_LINKS)) throw error
       yield* this.#copyTo(place, CREATE_NEW, () => discard(place.at))
     }
     this[Symbol.dispose]()

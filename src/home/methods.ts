@@ -4,8 +4,12 @@ import { profileAt } from '../adapters/browser-profile.js'
 import { cacheAt } from '../adapters/media-cache.js'
 import { createShellSnapshot, type ShellSnapshotOptions, SNAPSHOT_OPTIONS } from '../adapters/shell-snapshot.js'
 import { prepareAsync, prepareSync } from '../adapters/sqlite.js'
+import { COPY_OPTIONS, type CopyOptions, copyInto } from '../archive/copy.js'
 import { EXPORTS } from '../archive/destination.js'
 import { EXPORT_OPTIONS, type ExportOptions, exportTree } from '../archive/export.js'
+import { IMPORT_OPTIONS, type ImportOptions, importInto } from '../archive/import.js'
+import type { TransferResult } from '../archive/meter.js'
+import type { Destination } from '../archive/staged-tree.js'
 import {
   createDirectory,
   OPTIONS,
@@ -13,6 +17,7 @@ import {
   type Outcome,
   openAsync,
   openSync,
+  type PathLike,
   READ_OPTIONS,
   type ReadOptions,
   type Request,
@@ -52,7 +57,7 @@ import { runAsync } from '../sys/task.js'
 import type { Finding } from '../tree/findings.js'
 import type { Report } from '../tree/report.js'
 import { scan, TREE_OPTIONS, type TreeOptions } from '../tree/scan.js'
-import { innerName, relativeName } from '../tree/select.js'
+import { innerName, joinNames, relativeName } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import type { Names } from './names.js'
 import { inHome, jobFor } from './tree.js'
@@ -108,6 +113,30 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
     return runAsync(scan(root, options, jobFor(root, names, repair)), dir)
   }
 
+  /** For an import or a copy to the name `top`, which is empty for the home itself. */
+  function destinationAt(top: string, secret?: boolean): Destination {
+    const isDeclared = (name: string) => name === '' || names.declared.names(name) || names.declared.namesBelow(name)
+    const leadsToShare = names.towardsShares()
+    const options = { policy, secret: secret || names.isSecret(top), followSymlinks: isDeclared(top) }
+    const req = request(at(top), top ? 'dir' : 'home', options, names.secretParents(top))
+    return {
+      req: req.follow === 'yes' ? req : { ...req, follow: 'never' },
+      isSecret: (path) => names.isSecret(joinNames(top, path)),
+      isShared: (path) => names.isShared(joinNames(top, path)),
+      leadsToShare: (path) => leadsToShare(joinNames(top, path)),
+      follows: (path) => isDeclared(joinNames(top, path)),
+    }
+  }
+
+  function copyIn(source: PathLike, name: string, given?: CopyOptions): Promise<TransferResult> {
+    const options = readOptions(given, unbound<CopyOptions>(COPY_OPTIONS))
+    const top = relativeName(dir, name)
+    if (options.secret && top === '')
+      throw invalidPath(name, 'is the whole home, which cannot be one secret. Declare its secrets.')
+    if (options.secret && !names.isSecret(top)) secretList.add(top)
+    return copyInto(source, destinationAt(top, options.secret), options)
+  }
+
   const readFileSync = (name: string, options?: ReadOptions | BufferEncoding) => readSync(toRead(name, options))
   const readFile = (name: string, options?: ReadOptions | BufferEncoding) =>
     promised(() => readAsync(toRead(name, options)))
@@ -153,6 +182,11 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
         const isSafe = () => wayInto(dir, { policy, caller: callerUid() }).steady
         return createShellSnapshot({ ...options, policy, dir: options.dir ?? (isSafe() ? dir : undefined) })
       }),
+    importArchive: (archive, options) =>
+      promised(() =>
+        importInto(archive, destinationAt(''), readOptions(options, unbound<ImportOptions>(IMPORT_OPTIONS))),
+      ),
+    copyIn: (source, name, options) => promised(() => copyIn(source, name, options)),
     exportArchive: (given) =>
       promised(() => {
         const options = {

@@ -2,7 +2,10 @@ import type { FileHandle } from 'node:fs/promises'
 import type { BrowserProfile } from '../adapters/browser-profile.js'
 import type { MediaCache } from '../adapters/media-cache.js'
 import type { ShellSnapshot, ShellSnapshotOptions } from '../adapters/shell-snapshot.js'
+import type { CopyOptions } from '../archive/copy.js'
 import type { ExportOptions, ExportResult } from '../archive/export.js'
+import type { ImportOptions } from '../archive/import.js'
+import type { TransferResult } from '../archive/meter.js'
 import type {
   AsBytes,
   AsText,
@@ -105,4 +108,8 @@ export interface Home {
   shellSnapshot(options?: Bound<ShellSnapshotOptions>): Promise<ShellSnapshot>
   /** `exportArchive` of the home, less its secrets and cache, into its `profile-exports`. */
   exportArchive(options?: Bound<ExportOptions>): Promise<ExportResult>
+  /** `importArchive` into the home, with its `secrets`, its `shared` names and its declared links. */
+  importArchive(archive: PathLike, options?: Bound<ImportOptions>): Promise<TransferResult>
+  /** `copyPrivate` to a name, in the same way. The name `'.'` merges a directory into the home itself. */
+  copyIn(source: PathLike, name: string, options?: Bound<CopyOptions>): Promise<TransferResult>
 }

@@ -27,6 +27,8 @@ export interface Rule {
   readonly onVolume?: boolean
   /** For a lock or a list that every account which shares a directory must be able to change: that directory. */
   readonly commonIn?: Facts
+  /** The new file is a program, which whoever may read it may run. */
+  readonly executable?: boolean
   /** No bit is added, not even to give a home its mode. */
   readonly neverWidens?: boolean
   /** Root's entries in an account's directory are left as they are, rather than handed over or removed. */
@@ -77,7 +79,8 @@ export function decideMode(rule: Rule, current?: number): number {
   const directory = isDirectoryKind(kind)
   if (current === undefined) {
     if (rule.commonIn) return commonMode(policy, rule.commonIn) & (directory ? 0o777 : 0o666)
-    if (rule.secret || rule.replaces) return directory ? 0o700 : 0o600
+    if (rule.secret || rule.replaces) return directory || rule.executable ? 0o700 : 0o600
+    if (rule.executable) return fileModeOf(policy) | ((fileModeOf(policy) & 0o444) >> 2)
     if (kind === 'database' && followsUmask(rule)) return 0o664
     return directory ? dirModeOf(policy) : fileModeOf(policy)
   }

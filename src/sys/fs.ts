@@ -2,6 +2,7 @@
 
 import type { BigIntStats, Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
+import type { Readable } from 'node:stream'
 import { fromBytes, native, REPLACEMENT } from '../text.js'
 import { step, type Task } from './task.js'
 
@@ -48,13 +49,19 @@ export const mkdir = (path: string, mode: number): void => void fs.mkdirSync(nat
 export const rmdir = (path: string): void => fs.rmdirSync(native(path))
 export const link = (from: string, to: string): void => fs.linkSync(native(from), native(to))
 export const rename = (from: string, to: string): void => fs.renameSync(native(from), native(to))
+export const symlink = (target: string, path: string): void => fs.symlinkSync(native(target), native(path))
 export const unlink = (path: string): void => fs.unlinkSync(native(path))
 
+/** Node takes a negative number for the present, but a Date as it is. */
+const timeOf = (ms: number): number | Date => (ms < 0 ? new Date(Math.max(ms, -8.64e15)) : ms / 1000)
+
 /** Sets an entry's times. A link is not followed. */
-export const touch = (path: string, ms = Date.now()): void => fs.lutimesSync(native(path), ms / 1000, ms / 1000)
+export const touch = (path: string, ms = Date.now()): void => fs.lutimesSync(native(path), timeOf(ms), timeOf(ms))
+export const touchOpen = (fd: number, ms: number): void => fs.futimesSync(fd, timeOf(ms), timeOf(ms))
 
 export const chmod = (path: string, mode: number): void => fs.chmodSync(native(path), mode)
 export const chown = (path: string, uid: number, gid: number): void => fs.chownSync(native(path), uid, gid)
+export const lchown = (path: string, uid: number, gid: number): void => fs.lchownSync(native(path), uid, gid)
 export const fchmod = (fd: number, mode: number): void => fs.fchmodSync(fd, mode)
 export const fchown = (fd: number, uid: number, gid: number): void => fs.fchownSync(fd, uid, gid)
 
@@ -95,6 +102,10 @@ export const watch = (path: string, changed: (name: string) => void): { close():
   fs
     .watch(native(path), { encoding: 'buffer', persistent: false }, (_, name) => name && changed(fromBytes(name)))
     .on('error', () => {})
+
+/** The stream closes the descriptor. */
+export const readStream = (fd: number, highWaterMark: number): Readable =>
+  fs.createReadStream('', { fd, highWaterMark })
 
 export const openHandle = (path: string, flags: number, mode: number): Promise<FileHandle> =>
   fs.promises.open(path, flags, mode)

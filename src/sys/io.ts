@@ -69,15 +69,23 @@ export function* writeAll(fd: number, bytes: Uint8Array): Task<void> {
 
 const COPY_BYTES = 1024 * 1024
 
-export function* copy(from: number, write: (bytes: Uint8Array) => Task<void>): Task<void> {
-  const buffer = Buffer.allocUnsafe(Math.min(sys.fstat(from).size + 1, COPY_BYTES))
-  for (let length = yield* sys.read(from, buffer, 0); length > 0; length = yield* sys.read(from, buffer, 0)) {
+/** Passes on up to `size` bytes, by default as many as the file has now. Returns how many there were. */
+export function* copy(
+  from: number,
+  write: (bytes: Uint8Array) => Task<void>,
+  size = sys.fstat(from).size,
+): Task<number> {
+  const buffer = Buffer.allocUnsafe(Math.min(size, COPY_BYTES))
+  let copied = 0
+  for (let length = -1; copied < size && length !== 0; copied += length) {
+    length = yield* sys.read(from, buffer.subarray(0, size - copied), 0)
     yield* write(buffer.subarray(0, length))
   }
+  return copied
 }
 
 /** Closes a file once `fill` has written it. NFS reports a failed write only at the close. */
-export function* closing(fd: number, durable: boolean, fill: () => Task<void> | undefined): Task<void> {
+export function* closing(fd: number, durable: boolean, fill: () => Task<unknown> | undefined): Task<void> {
   try {
     const task = fill()
     if (task) yield* task
@@ -99,6 +107,9 @@ export function* flushDirectory(path: string): Task<void> {
     if (!hasCode(error, 'EACCES', 'EINVAL', 'ENOTSUP', 'EOPNOTSUPP')) throw error
   }
 }
+
+/** What FAT and some network file systems say to a hard link. */
+export const NO_HARD_LINKS = ['EPERM', 'EACCES', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS', 'EISDIR']
 
 const WINDOWS_RETRIES = 10
 

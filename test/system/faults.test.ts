@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import { describe, expect } from 'vitest'
 import * as pfs from '../../src/index.ts'
+import { tarOf } from '../rigs/archive.ts'
 import { exec, program } from '../rigs/child.ts'
 import { at, dir, file, namesIn, textOf } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
@@ -49,8 +50,8 @@ const twice = ({ run }) => `async ({ pfs, fs, attempt }, root) => {
   for (const fd of spare) fs.closeSync(fd)
   const before = open()
   fs.existsSync('/${MARK}')
-  const { code } = await attempt(() => (${run})(pfs, root + '/d'))
-  return { code, leaked: open() - before }
+  const { code, message } = await attempt(() => (${run})(pfs, root + '/d'))
+  return { code, message, leaked: open() - before }
 }`
 
 /**
@@ -72,6 +73,7 @@ async function traced(name, operation, ...options) {
   for (const root of [name, `${name}-warm`]) {
     dir(`${root}/d`, 0o700)
     file(`${root}/src/a/f`, 0o644, { text: NEW })
+    await operation.prepare?.(root)
     if (operation.old) file(`${root}/d/target`, 0o600)
   }
   const argv = program(twice(operation), [at(name)], { umask: 0, before: REPEATABLE })
@@ -96,6 +98,14 @@ async function survey(operation, route) {
   const rename = calls.findLast(({ call }) => call.startsWith('rename'))
   expect(rename.line.includes('"/proc/self/fd/') ? 'by descriptor' : 'by path').toBe(route)
   return { calls, only }
+}
+
+/** Checks each call in a run of its own, two at a time. */
+async function inPairs(calls, check) {
+  async function worker() {
+    for (let next = calls.pop(); next; next = calls.pop()) await check(next, `run${calls.length}`, calls.length)
+  }
+  await Promise.all([worker(), worker()])
 }
 
 const SWEEPS = Object.entries(OPERATIONS).flatMap(([name, operation]) =>
@@ -131,10 +141,42 @@ describe.each(SWEEPS)('%s, %s', (_, route, operation) => {
         // A close that strace fails was never made, whereas the kernel frees the descriptor whatever it returns.
         if (call !== 'close') expect(leaked, line).toBe(0)
       }
-      async function worker() {
-        for (let next = calls.pop(); next; next = calls.pop()) await check(next, `run${calls.length}`)
+      await inPairs(calls, check)
+    })
+  }
+})
+
+const IMPORT = {
+  run: (pfs, dir) => pfs.importArchive(`${dir}/../a.tar`, dir, { overwrite: true }),
+  old: 'old',
+  prepare: (root) =>
+    file(`${root}/a.tar`, 0o600, { text: tarOf(['x/a/f', { text: 'new' }], ['x/target', { text: 'new' }]) }),
+}
+
+describe.each(ROUTES)('import, %s', (route) => {
+  for (const fault of ['error=EIO', 'signal=KILL']) {
+    test(`leaves the target as it was after ${fault} at any call, unless it was moving, and a second run finishes`, async () => {
+      const { calls, only } = await survey(IMPORT, route)
+      const moving = calls.findIndex(({ call }) => call.startsWith('rename'))
+      async function check({ call, when, line }, name, index) {
+        const { stdout } = await traced(name, IMPORT, ...only(name), '-e', `inject=${call}:${fault}:when=${when}`)
+        const state = () =>
+          namesIn(at(name, 'd')).flatMap((each) =>
+            each.startsWith('.') ? [] : textOf(at(name, 'd', each === 'a' ? 'a/f' : each)),
+          )
+        const { code, message, leaked } =
+          fault === 'signal=KILL' ? { code: 'killed', leaked: 0 } : JSON.parse(stdout).value
+        const mayHaveMoved = code === 'killed' ? index > moving : /moving was under way/.test(message)
+        if (!mayHaveMoved) expect(state(), line).toEqual(code ? ['old'] : ['new', 'new'])
+        if (call !== 'close') expect(leaked, line).toBe(0)
+        expect(at(name, 'd'), line).toBePrivateTree()
+        await IMPORT.run(pfs, at(name, 'd'))
+        expect({ state: state(), names: namesIn(at(name, 'd')) }, line).toEqual({
+          state: ['new', 'new'],
+          names: ['a', 'target'],
+        })
       }
-      await Promise.all([worker(), worker()])
+      await inPairs(calls, check)
     })
   }
 })
