@@ -80,7 +80,7 @@ needs()('the gateway heals an old install, as the variables say', async () => {
   ]) {
     expect(await example('gateway', [], env)).toMatch(
       new RegExp(
-        `ERR_LOCKED.*Token read back.*Transcript: 2 lines.*sees: hello.*0755 +${home} +\\.\n.*0644 +${config} +config.json`,
+        `ERR_LOCKED.*Token read back.*Transcript: 2 lines.*sees: hello.*came back ."hello"., and the token did not.*0755 +${home} +\\.\n.*0644 +${config} +config.json`,
         's',
       ),
     )
@@ -122,10 +122,17 @@ needs()('a restored export follows the policy', async () => {
   expect([textOf(inHome('sessions/1.json')), namesIn(inHome())]).toEqual(['old', ['empty', 'sessions']])
 })
 
-needs()('a restore keeps a share open, and refuses a home that holds something', async () => {
+needs()('a restore keeps a share open, and overwrites nothing', async () => {
   file('source/public/index.html')
   const archive = (await pfs.exportArchive(at('source'), { app: 'acme' })).path
   await example('restore', [archive], { ACME_HOME_MODE: '0701' })
   expect(['', 'public', 'public/index.html'].map((name) => modeOf(inHome(name)))).toEqual([0o701, 0o755, 0o644])
-  await expect(example('restore', [archive])).rejects.toThrow('move the contents')
+  await expect(example('restore', [archive])).rejects.toThrow('EEXIST')
+})
+
+needs()('an old directory is moved in with its credentials', async () => {
+  for (const name of ['auth.json', 'logs/a.log']) file(`old/${name}`)
+  await example('move-in', [at('old')])
+  expect({ token: textOf(inHome('auth.json')), logs: namesIn(inHome('logs')) }).toEqual({ token: 'old', logs: [] })
+  expect(inHome()).toBePrivateTree()
 })

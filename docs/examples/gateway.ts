@@ -7,7 +7,7 @@ import path from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { parseArgs, promisify } from 'node:util'
 import Database from 'libsql'
-import { openHome } from 'private-fs'
+import { createPrivateTempDir, openHome } from 'private-fs'
 import { createTempHome } from 'private-fs/testing'
 
 const [given] = parseArgs({ allowPositionals: true }).positionals
@@ -28,6 +28,7 @@ function modes(name = '.', found = new Map<string, string>()) {
 function backupSqlite(source: string, target: string) {
   const db = new Database(source)
   try {
+    db.exec('PRAGMA busy_timeout = 30000')
     db.prepare('VACUUM INTO ?').run(target)
   } finally {
     db.close()
@@ -85,8 +86,17 @@ try {
   const { changed, ok } = await (given ? home.audit() : home.reconcile())
   console.log(`Whole tree: ${changed} more narrowed; ${ok ? 'nothing is exposed' : 'some entries are exposed'}`)
 
-  const { entries, skipped } = await home.exportArchive({ backupSqlite })
+  const { path: archive, entries, skipped } = await home.exportArchive({ backupSqlite })
   console.log(`Export: ${entries} entries, without ${skipped.map((each) => each.path).join(', ')}`)
+
+  await using elsewhere = await createPrivateTempDir()
+  const restored = await openHome({ app: 'acme', dir: path.join(elsewhere.path, 'acme'), onFinding() {} })
+  await restored.importArchive(archive)
+  const copy = new Database(await restored.sqlite('demo.db'))
+  const { text } = copy.prepare('SELECT text FROM chat').get() as { text: string }
+  copy.close()
+  const token = (await restored.readJson('demo-token.json')) ? 'came too' : 'did not'
+  console.log(`Imported into a new home: the chat came back ("${text}"), and the token ${token}`)
 
   console.log(`\nbefore  after  ${dir}`)
   for (const [name, mode] of modes()) {

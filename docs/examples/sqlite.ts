@@ -12,6 +12,8 @@ const { path } = await home.exportArchive({
   backupSqlite(source, target) {
     const reader = new DatabaseSync(source)
     try {
+      // Without a busy timeout, the backup fails whenever another connection is writing.
+      reader.exec('PRAGMA busy_timeout = 30000')
       reader.prepare('VACUUM INTO ?').run(target)
     } finally {
       reader.close()
