@@ -12,6 +12,7 @@ import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { root as safeRoot } from '@openclaw/fs-safe'
 import { createDirectory, createDirectorySync, createFileSync } from '@openclaw/fs-safe/advanced'
+import { extractArchive } from '@openclaw/fs-safe/archive'
 import { inspectPathPermissions } from '@openclaw/fs-safe/permissions'
 import { readSecretFileSync, writeSecretFileAtomic } from '@openclaw/fs-safe/secret'
 import { readSecureFile } from '@openclaw/fs-safe/secure-file'
@@ -19,6 +20,7 @@ import { tempWorkspace } from '@openclaw/fs-safe/temp'
 import { walkDirectory } from '@openclaw/fs-safe/walk'
 import * as atomically from 'atomically'
 import fse from 'fs-extra'
+import * as tar from 'tar'
 import writeFileAtomic from 'write-file-atomic'
 import * as pfs from '../../dist/index.js'
 import { openTree } from './measure.mjs'
@@ -394,17 +396,74 @@ cases['audit of 100,000, command'] = (root) => {
   return { rounds: 5, limit: 2, inline: true, contenders: { ours, bare: () => quietly('find', tree, '-perm', '/77') } }
 }
 
-cases["export of npm's directory"] = (root) => {
-  fs.cpSync(
-    path.resolve(fs.realpathSync(execFileSync('which', ['npm'], { encoding: 'utf8' }).trim()), '../..'),
-    `${root}/npm`,
-    { recursive: true },
-  )
-  const ours = () => pfs.exportArchive(`${root}/npm`, { output: `${root}/ours.tgz` })
-  return {
-    rounds: 7,
-    limit: 1,
-    contenders: { ours, bare: () => quietly('tar', 'czf', `${root}/gnu.tgz`, '-C', root, 'npm') },
+/** Each lays out a directory to export, import and copy. */
+const SOURCES = {
+  "npm's directory"(dir) {
+    const npm = fs.realpathSync(execFileSync('which', ['npm'], { encoding: 'utf8' }).trim())
+    // fs-safe refuses links.
+    fs.cpSync(path.resolve(npm, '../..'), dir, {
+      recursive: true,
+      filter: (each) => !fs.lstatSync(each).isSymbolicLink(),
+    })
+  },
+  '4 files of 16 MiB'(dir) {
+    for (let i = 0; i < 4; i++) fse.outputFileSync(`${dir}/${i}`, randomBytes(8 << 20).toString('hex'))
+  },
+}
+
+for (const [label, layOut] of Object.entries(SOURCES)) {
+  cases[`export of ${label}`] = (root) => {
+    layOut(`${root}/src`)
+    const ours = () => pfs.exportArchive(`${root}/src`, { output: `${root}/ours.tgz` })
+    return {
+      rounds: 3,
+      limit: 1,
+      contenders: { ours, bare: () => quietly('tar', 'czf', `${root}/gnu.tgz`, '-C', root, 'src') },
+    }
+  }
+
+  for (const fsync of label.includes('npm') ? [false, true] : [false]) {
+    function transfer(root, ours, bare, peers) {
+      const reset = () => quietly('sh', '-ec', 'rm -rf "$1"; mkdir -m 700 "$1"; sync -f "$1"', 'sh', `${root}/to`)
+      // No peer flushes, so a flushed run is set only against the bare program followed by a sync.
+      const flushed = () => bare() ?? quietly('sync', '-f', root)
+      return {
+        rounds: 3,
+        reset,
+        lead: fsync ? undefined : 2,
+        contenders: fsync ? { ours, bare: flushed } : { ours, bare, ...peers },
+      }
+    }
+    const ending = `${label}${fsync ? '' : ' without fsync'}`
+
+    cases[`import of ${ending}`] = async (root) => {
+      const [file, to] = [`${root}/a.tgz`, `${root}/to`]
+      layOut(`${root}/src`)
+      await pfs.exportArchive(`${root}/src`, { output: file })
+      return transfer(
+        root,
+        () => pfs.importArchive(file, to, { fsync }),
+        () => quietly('tar', 'xzf', file, '-C', to),
+        {
+          'node-tar': () => tar.extract({ file, cwd: to }),
+          'fs-safe': () => extractArchive({ archivePath: file, destDir: to, timeoutMs: 60_000 }),
+        },
+      )
+    }
+
+    cases[`copy of ${ending}`] = (root) => {
+      const [from, to] = [`${root}/src`, `${root}/to/src`]
+      layOut(from)
+      return transfer(
+        root,
+        () => pfs.copyPrivate(from, to, { fsync }),
+        () => quietly('cp', '-R', from, to),
+        {
+          'fs-extra': () => fse.copy(from, to),
+          'fs.promises.cp': () => fsp.cp(from, to, { recursive: true }),
+        },
+      )
+    }
   }
 }
 

@@ -5,7 +5,7 @@ import { execFileSync } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import fs from 'node:fs'
 import os from 'node:os'
-import { auditTree, exportArchive, reconcileTree } from '../../dist/index.js'
+import { auditTree, copyPrivate, exportArchive, importArchive, reconcileTree } from '../../dist/index.js'
 import { openTree, strain } from './measure.mjs'
 
 process.umask(0o022)
@@ -27,7 +27,7 @@ async function row(name, size, run) {
   const seconds = (performance.now() - start) / 1000
   console.log(`| ${name} | ${seconds.toFixed(1)} | ${stall.toFixed(0)} | ${memory.toFixed(0)} | ${most - before} |`)
   assert(memory < 256 && most - before < 16, `${name} is not bounded`)
-  const [work] = name.split(' ')
+  const work = name.replace(/ of .* (entries|MiB).*/, ' $1')
   firstRates[work] ??= seconds / size
   assert(seconds / size < 3 * firstRates[work], `${name} is far from linear`)
 }
@@ -47,6 +47,21 @@ try {
     await row(`repair of ${label}`, entries, async (options) =>
       assert.equal((await reconcileTree(tree, options)).changed, entries),
     )
+    if (width === 100) {
+      const [archive, to] = [`${root}/tree.tgz`, `${root}/to`]
+      const check = (result) => assert.equal(result.entries, entries)
+      await row(`export of ${label}`, entries, (options) =>
+        exportArchive(tree, { output: archive, ...options }).then(check),
+      )
+      await row(`import of ${label}`, entries, (options) =>
+        importArchive(archive, to, { fsync: false, ...options }).then(check),
+      )
+      execFileSync('rm', ['-r', to])
+      await row(`copy of ${label}`, entries, (options) =>
+        copyPrivate(tree, to, { fsync: false, ...options }).then(check),
+      )
+      execFileSync('rm', ['-r', to])
+    }
     execFileSync('rm', ['-r', tree])
   }
   fs.mkdirSync(`${root}/source`)
@@ -58,7 +73,14 @@ try {
     await row(`export of ${mib} MiB of random bytes`, mib, (options) =>
       exportArchive(`${root}/source`, { output, ...options }),
     )
-    execFileSync('sh', ['-c', 'tar -xOf "$1" | cmp - "$2"', 'sh', output, `${root}/source/big`])
+    for (const [work, run] of [
+      ['import', (options) => importArchive(output, `${root}/to`, options)],
+      ['copy', (options) => copyPrivate(`${root}/source`, `${root}/to`, options)],
+    ]) {
+      await row(`${work} of ${mib} MiB of random bytes`, mib, run)
+      execFileSync('cmp', [`${root}/to/big`, `${root}/source/big`])
+      execFileSync('rm', ['-r', `${root}/to`])
+    }
   }
 } finally {
   execFileSync('rm', ['-r', root])
