@@ -3,7 +3,7 @@
 import type { Readable } from 'node:stream'
 import { asItIs, PrivateFsError } from '../errors.js'
 import { abortable, Pace, promised } from '../sys/loop.js'
-import { awaiting, runSync, type Task } from '../sys/task.js'
+import { awaiting, type Task } from '../sys/task.js'
 import type { PendingFile } from './pending-file.js'
 import { tooLarge } from './refusals.js'
 
@@ -78,21 +78,24 @@ const INLINE_PIECE = 1024 * 1024
  * Bytes must be out of the caller's hands when the call returns. Writing them takes no longer than copying them would,
  * so they are written inline until the file system proves slow, and only the rest is copied.
  */
-function borrowed(path: string, bytes: Uint8Array): Content {
+function borrowed(bytes: Uint8Array): Content {
   let rest = bytes
+  /** The caller's bytes are no longer needed: they have been written, or `rest` is a copy. */
   let kept = false
   return {
     *fill(file) {
-      while (!kept && rest.length > 0) {
+      while (!kept && rest.length > INLINE_PIECE) {
         const pace = new Pace()
-        runSync(file.write(rest.subarray(0, INLINE_PIECE)), path)
+        file.writeNow(rest.subarray(0, INLINE_PIECE))
         rest = rest.subarray(INLINE_PIECE)
         if (pace.due) yield* pace.rest()
       }
-      yield* file.write(rest)
+      if (kept) return yield* file.write(rest)
+      file.writeNow(rest)
+      kept = true
     },
     keep() {
-      rest = Buffer.from(rest)
+      if (!kept) rest = Buffer.from(rest)
       kept = true
     },
   }
@@ -102,7 +105,7 @@ export function fixedContent(path: string, data: Data, options: ContentOptions):
   const checked = checkData(data)
   if (typeof checked === 'string') return { fill: (file) => appender(path, options)(file, checked) }
   if (checked.byteLength > (options.maxBytes ?? checked.byteLength)) throw tooLarge(path, options.maxBytes as number)
-  return borrowed(path, viewOf(checked))
+  return borrowed(viewOf(checked))
 }
 
 /** The streams that can be read only once, and that we have taken. */

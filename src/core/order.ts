@@ -95,10 +95,9 @@ export class Turn {
     const { signal } = this.#claim
     signal?.throwIfAborted()
     if (!this.#lane) {
-      const mayWait = yield* canWait()
       const place = find()
       try {
-        if (mayWait) this.#join(place)
+        if (canWait()) this.#join(place)
         else this.#goNow(place)
       } finally {
         if (!this.#ready) place[Symbol.dispose]()

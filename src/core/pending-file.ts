@@ -16,6 +16,7 @@ import {
   release,
   SAFE_FLAGS,
   writeAll,
+  writeAllNow,
 } from '../sys/io.js'
 import { mountTest } from '../sys/mounts.js'
 import { freeing } from '../sys/pin.js'
@@ -154,12 +155,19 @@ export class PendingFile implements Disposable {
     return writeAll(this.#fd as number, bytes)
   }
 
+  /** The same, inline in both forms. */
+  writeNow(bytes: Uint8Array): void {
+    this.#flushed = false
+    writeAllNow(this.#fd as number, bytes)
+  }
+
   /** Takes the target's name, from whatever has it. */
   *commit(): Task<Outcome> {
     yield* this.#close()
     const { relay } = this.#staging
     if (relay) this.#staged = { ...this.#staged, at: relay(this.#staged) }
-    return yield* patiently(() => this.#land(this.#target, () => this.#replace()))
+    const land = () => this.#land(this.#target, () => this.#replace())
+    return isWindows ? yield* patiently(land) : land()
   }
 
   /** Takes a name in the target's directory only if it is free. After `EEXIST`, another may be tried. */
@@ -252,11 +260,11 @@ export class PendingFile implements Disposable {
 
   /** Removes the staged file. After a commit there is none. */
   [Symbol.dispose](): void {
-    using _elsewhere = this.#elsewhere
-    using _replacement = this.#replacement
     release(this.#fd)
     this.#fd = undefined
     this.#remove()
     this.#forget?.()
+    this.#replacement?.[Symbol.dispose]()
+    this.#elsewhere?.[Symbol.dispose]()
   }
 }

@@ -65,11 +65,11 @@ export class Replacement implements Disposable {
       throw cannotKeepGroup(req, plan.gid, denial)
     }
     if (locksOutOwner(req, this.old, stat, plan)) throw wouldLockOut(req, this.old)
-    if (yield* this.involvesAcl()) {
+    if (this.#pin !== undefined && (yield* this.involvesAcl())) {
       const { at } = this.#place.dir.vacancy(stagedName())
       using spare = closer(sys.open(at, CREATE_NEW, 0o600))
       sys.unlink(at)
-      if (!(yield* copyAcl(this.#pin as number, spare.fd, fd, signal))) throw cannotKeepAcl(req.path)
+      if (!(yield* copyAcl(this.#pin, spare.fd, fd, signal))) throw cannotKeepAcl(req.path)
       // Where an ACL does the sharing, the former owner need not be in the group, so it gets an entry of its own.
       const { uid, mode } = this.old
       const needsEntry = this.#acls?.[0] && uid !== stat.uid && uid !== 0

@@ -16,7 +16,7 @@ import {
 import { relabel, systemError } from '../errors.js'
 import { ENCODING, FLAG, readOptions, type Schema } from '../options.js'
 import * as sys from '../sys/fs.js'
-import { closing, flushDirectory, writeAll } from '../sys/io.js'
+import { closing, flushDirectory, writeAllNow } from '../sys/io.js'
 import { promised } from '../sys/loop.js'
 import { runAsync, runSync, type Task } from '../sys/task.js'
 
@@ -34,10 +34,10 @@ const APPEND = sys.O_WRONLY | sys.O_CREAT | sys.O_APPEND
 
 /** A full disk takes part of the bytes and gives no error. Offering the rest gets that error, or completes them. */
 function writeInOne(path: string, fd: number, bytes: Uint8Array, sizeBefore: number): void {
-  const written = runSync(sys.write(fd, bytes, 0))
+  const written = sys.writeNow(fd, bytes, 0)
   if (written === bytes.length) return
   try {
-    runSync(writeAll(fd, bytes.subarray(written)))
+    writeAllNow(fd, bytes.subarray(written))
     if (sys.fstat(fd).size !== sizeBefore + bytes.length) throw systemError('EIO', path)
   } catch (error) {
     const failure = relabel(error, path) as Error

@@ -26,7 +26,7 @@ function* run(tool: string, flags: string[], descriptors: number[], signal?: Abo
   const args = [...flags, ...descriptors.map((_, i) => pinnedPath(3 + i))]
   const options: SpawnOptions = { env: {}, cwd: '/', stdio: ['ignore', 'pipe', 'ignore', ...descriptors] }
   try {
-    if (yield* canWait()) return yield* awaiting(() => abortable(output(program, args, options), signal))
+    if (canWait()) return yield* awaiting(() => abortable(output(program, args, options), signal))
     const { status, stdout, error } = programs().spawnSync(program, args, options)
     if (error) throw error
     return status === 0 ? String(stdout) : undefined

@@ -79,9 +79,12 @@ export function* read(fd: number, into: Buffer, offset: number): Task<number> {
   return length < INLINE_BYTES ? now() : yield* step(now, (done) => fs.read(fd, into, offset, length, null, done))
 }
 
+export const writeNow = (fd: number, bytes: Uint8Array, offset: number): number =>
+  fs.writeSync(fd, bytes, offset, Math.min(bytes.length - offset, MAX_CALL_BYTES))
+
 export function* write(fd: number, bytes: Uint8Array, offset: number): Task<number> {
   const length = Math.min(bytes.length - offset, MAX_CALL_BYTES)
-  const now = () => fs.writeSync(fd, bytes, offset, length)
+  const now = () => writeNow(fd, bytes, offset)
   return length < INLINE_BYTES ? now() : yield* step(now, (done) => fs.write(fd, bytes, offset, length, null, done))
 }
 

@@ -67,6 +67,10 @@ export function* writeAll(fd: number, bytes: Uint8Array): Task<void> {
   for (let offset = 0; offset < bytes.length; ) offset += yield* sys.write(fd, bytes, offset)
 }
 
+export function writeAllNow(fd: number, bytes: Uint8Array): void {
+  for (let offset = 0; offset < bytes.length; ) offset += sys.writeNow(fd, bytes, offset)
+}
+
 const COPY_BYTES = 1024 * 1024
 
 /** Passes on up to `size` bytes, by default as many as the file has now. Returns how many there were. */
@@ -119,7 +123,7 @@ export function* patiently<T>(attempt: () => T): Task<T> {
     try {
       return attempt()
     } catch (error) {
-      if (!isWindows || tries > WINDOWS_RETRIES || !hasCode(error, 'EPERM', 'EACCES', 'EBUSY')) throw error
+      if (tries > WINDOWS_RETRIES || !hasCode(error, 'EPERM', 'EACCES', 'EBUSY')) throw error
       yield* sleep(tries * 20)
     }
   }

@@ -28,7 +28,7 @@ const TICK_MS = 20
 function* listWatched(at: string, stat: Stats, names: Set<string>): Task<void> {
   const changed = new Set<string>()
   let watcher: { close(): void } | undefined
-  if (yield* canWait()) succeeds(() => (watcher = sys.watch(at, (name) => changed.add(name))))
+  if (canWait()) succeeds(() => (watcher = sys.watch(at, (name) => changed.add(name))))
   try {
     for (const name of yield* list(at, stat)) names.add(name)
     // The events are queued already, and are read between two turns of the loop.

@@ -21,16 +21,27 @@ function turnOfLoop(): Promise<void> {
   return nextTurn
 }
 
+const loopIsDue = (): boolean => clock() - lastTurn >= SLICE_MS
+
 /** Small calls run inline, so a loop that awaits them would starve timers and I/O. This waits for them now and then. */
-export const breathe = (): Promise<void> | undefined => (clock() - lastTurn >= SLICE_MS ? turnOfLoop() : undefined)
+export const breathe = (): Promise<void> | undefined => (loopIsDue() ? turnOfLoop() : undefined)
 
 /** Makes a call in the promise form. It starts at once, and whatever it throws is a rejection. */
-export async function promised<T>(call: () => T | Promise<T>): Promise<T> {
+export function promised<T>(call: () => T | Promise<T>): Promise<T> {
+  let result: T | Promise<T>
   try {
-    return await call()
+    result = call()
+  } catch (error) {
+    result = Promise.reject(error)
+  }
+  return result instanceof Promise || loopIsDue() ? thenBreathe(result) : Promise.resolve(result)
+}
+
+async function thenBreathe<T>(result: T | Promise<T>): Promise<T> {
+  try {
+    return await result
   } finally {
-    const turn = breathe()
-    if (turn) await turn
+    if (loopIsDue()) await turnOfLoop()
   }
 }
 
@@ -43,7 +54,7 @@ export class Pace {
   }
 
   *rest(): Task<void> {
-    if (yield* canWait()) yield* awaiting(turnOfLoop)
+    if (canWait()) yield* awaiting(turnOfLoop)
     this.#since = clock()
   }
 }
@@ -69,7 +80,7 @@ export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefine
 }
 
 export function* sleep(ms: number, signal?: AbortSignal): Task<void> {
-  if (yield* canWait()) yield* awaiting(() => abortable(new Promise((resolve) => setTimeout(resolve, ms)), signal))
+  if (canWait()) yield* awaiting(() => abortable(new Promise((resolve) => setTimeout(resolve, ms)), signal))
   else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
 }
 

@@ -29,13 +29,10 @@ export function awaiting<T>(start: () => Promise<T>): Task<T> {
   })
 }
 
-/** No call, but a question that each runner answers itself. */
-const FORM: Call<boolean> = { now: () => false, later() {} }
+let mayWait = false
 
-/** Whether the task is running in the promise form. */
-export function* canWait(): Task<boolean> {
-  return (yield FORM) as boolean
-}
+/** Whether the task that is running now is in the promise form. */
+export const canWait = (): boolean => mayWait
 
 /** For a task whose failure has nothing to tell. */
 export function* tolerating(task: Task<void>): Task<void> {
@@ -50,6 +47,8 @@ const labelled = (error: unknown, path: string | undefined) => (path === undefin
 
 /** A system error that escapes the task gets `path` as its path. */
 export function runSync<T>(task: Task<T>, path?: string): T {
+  const outer = mayWait
+  mayWait = false
   try {
     let state = task.next()
     while (!state.done) {
@@ -65,18 +64,23 @@ export function runSync<T>(task: Task<T>, path?: string): T {
     return state.value
   } catch (error) {
     throw labelled(error, path)
+  } finally {
+    mayWait = outer
   }
 }
 
 export function runAsync<T>(task: Task<T>, path?: string): Promise<T> {
   return new Promise((resolve, reject) => {
     const resume: Callback<unknown> = (error, value) => {
+      const outer = mayWait
       let state: IteratorResult<Call<unknown>, T>
       try {
+        mayWait = true
         state = error ? task.throw(error) : task.next(value)
-        while (state.value === FORM) state = task.next(true)
       } catch (failure) {
         return reject(labelled(failure, path))
+      } finally {
+        mayWait = outer
       }
       if (state.done) return resolve(state.value)
       try {
