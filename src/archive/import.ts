@@ -72,6 +72,8 @@ class Unpacking {
   readonly #used = { entries: 0, bytes: 0, names: 0 }
   /** What lies in these is left out with them. */
   readonly #leftOut = new Set<string>()
+  /** The first two different beginnings that `strip` has dropped from a name. */
+  readonly #tops = new Set<string>()
 
   constructor(archive: string, options: ImportOptions, reader: TarReader, tree: StagedTree, meter: Meter) {
     this.#archive = archive
@@ -100,10 +102,9 @@ class Unpacking {
     const names = name.split('/').filter(Boolean)
     if (rootOf(name) || names.includes('..') || (isWindows ? /[\0\\:]/ : /\0/).test(name))
       throw this.#invalid(name, 'which leaves the directory')
-    return names
-      .slice(this.#options.strip ?? 1)
-      .filter((each) => each !== '.')
-      .join('/')
+    const top = names.splice(0, this.#options.strip ?? 1).join('/')
+    if (names.length > 0 && this.#tops.size < 2) this.#tops.add(top)
+    return names.filter((each) => each !== '.').join('/')
   }
 
   #skip(path: string, reason: SkipReason): void {
@@ -159,6 +160,10 @@ class Unpacking {
     let current = ''
     // A long name can imply a great many directories.
     tree.onDirectory = (path) => this.#spend(path === current || path === '' ? 0 : 1, 0, path.length)
+    tree.onRepeat = (path) => {
+      if (this.#tops.size > 1)
+        throw this.#invalid(path, 'under two top directories, so one would be lost', 'Pass a smaller strip, such as 0.')
+    }
     try {
       tree.directory('')
       for (let member = yield* this.#reader.next(); member; member = yield* this.#reader.next()) {

@@ -12,7 +12,7 @@ const CHUNK_BYTES = 256 * 1024
 export const invalidArchive = (
   path: string,
   problem: string,
-  fix = 'Get a whole copy, or make it again.',
+  fix = 'Get a whole copy, or make it again with tar -czf.',
 ): PrivateFsError => new PrivateFsError('ERR_INVALID_ARCHIVE', `${quote(path)} ${problem}. ${fix}`, path)
 
 export class Input {
@@ -51,7 +51,7 @@ export class Input {
   *pour(length: number, write?: (bytes: Buffer) => Task<void> | undefined): Task<void> {
     for (let left = length; left > 0; ) {
       const bytes = yield* this.some(left)
-      if (bytes.length === 0) throw invalidArchive(this.path, 'is cut short, or is no tar file')
+      if (bytes.length === 0) throw invalidArchive(this.path, 'is cut short, or is not a plain or gzipped tar file')
       left -= bytes.length
       const task = write?.(bytes)
       if (task) yield* task

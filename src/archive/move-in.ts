@@ -36,6 +36,11 @@ function alreadyThere(path: string): Error {
   return error
 }
 
+function againstDirectory(path: string, incoming: Stats): PrivateFsError {
+  const found = `${quote(path)} is a directory, and ${incoming.isSymbolicLink() ? 'a link' : 'a file'} would take its place.`
+  return new PrivateFsError('ERR_WRONG_TYPE', `${found} Leave that one out, or give it a name of its own.`, path)
+}
+
 function inUse(path: string): PrivateFsError {
   const found = `${quote(path)} is a database that a process has open, and replacing it would corrupt it.`
   return new PrivateFsError('ERR_LOCKED', `${found} Stop that process, or close the database.`, path)
@@ -86,6 +91,7 @@ export class Move {
     }
     if (!old) checkCreation(req, place)
     if (incoming.isDirectory()) return yield* this.#directory(source, place, req, path)
+    if (old?.isDirectory()) throw againstDirectory(req.path, incoming)
     if (old && !old.isSymbolicLink()) checkEntry(req, place, old, 'replace')
     if (old && source.name === SECRET_LIST) return this.#moving ? this.#mergeList(source, req) : undefined
     if (old && !this.#overwrite) throw alreadyThere(req.path)

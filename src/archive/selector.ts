@@ -138,11 +138,12 @@ export class Selector implements Chooser {
     // A pattern or a predicate, such as "every .json", was not written with the secrets in mind.
     const sensitive = this.#sensitive(member)
     if (sensitive) return sensitive
+    // An earlier export may hold a secret that was included then.
+    if (isExportName(name)) return 'export'
     if (include.has(path)) return undefined
     if (path === layout.cache) return 'cache'
     if (exclude.has(path)) return 'excluded'
     if (own) return own
-    if (isExportName(name)) return 'export'
     if (isLostAndFound(member)) return 'special-file'
     const inherited = this.#passedThrough.get(paths.posix.dirname(path))
     return inherited ?? (member.stat.isDirectory() && isBrowserProfile(member) ? 'browser-profile' : undefined)
@@ -152,7 +153,8 @@ export class Selector implements Chooser {
     const { include } = this.#job
     const reason = member.path ? this.#reason(member) : undefined
     if (!reason || !member.enter || ownReason(member.name) === 'staged') return reason
-    if (!(isSensitive(reason) ? include.namesBelow(member.path) : include.leadsTo(member.path))) return reason
+    if (!(isSensitive(reason) || reason === 'export' ? include.namesBelow(member.path) : include.leadsTo(member.path)))
+      return reason
     this.#passedThrough.set(member.path, reason)
     return undefined
   }
@@ -166,7 +168,7 @@ export class Selector implements Chooser {
     if (isPrivateKey(start)) return 'credential'
     if (this.#suspect === path && (stat.size > MAX_JSON_BYTES || mayHoldCredential(sys.readStart(fd, stat.size))))
       return 'credential'
-    return isExport(start) && !include.has(path) ? 'export' : undefined
+    return isExport(start) ? 'export' : undefined
   }
 
   /** A file that was written since the survey may have been listed since. */

@@ -64,6 +64,8 @@ export class StagedTree implements Disposable {
   readonly directories = new Map<string, number | undefined>()
   /** Links are made last, so that nothing can be written through one. */
   readonly links = new Map<string, { readonly target: string; readonly mtimeMs: number }>()
+  /** Hears of each name that comes a second time. */
+  onRepeat: ((path: string) => void) | undefined
   onDirectory: ((path: string) => void) | undefined
 
   constructor(destination: Destination, closed: Dir, flusher: Flusher | undefined) {
@@ -117,6 +119,7 @@ export class StagedTree implements Disposable {
   /** Of two entries with one name the later counts, as in tar, unless the earlier is a directory. */
   #makeRoom({ at, dir, name }: Place, path: string): void {
     const stat = sys.lstat(at)
+    if (stat || this.links.has(path)) this.onRepeat?.(path)
     if (!stat) return
     if (stat.isDirectory()) throw systemError('EISDIR', path)
     // Here the file system takes two names for one, and a file would be lost.
@@ -136,7 +139,7 @@ export class StagedTree implements Disposable {
       this.#makeRoom(place, path)
       fd = create()
     }
-    this.links.delete(path)
+    if (this.links.delete(path)) this.onRepeat?.(path)
     try {
       verifyMode(req, reconcileOpened(req, place, fd, 'created'))
       yield* fill((bytes) => writeAll(fd, bytes))

@@ -59,7 +59,7 @@ export class TarReader {
   }
 
   #damaged(): PrivateFsError {
-    return invalidArchive(this.#input.path, 'is damaged, or is no tar file')
+    return invalidArchive(this.#input.path, 'is damaged, or is not a plain or gzipped tar file')
   }
 
   #number(text: string | undefined): number {

@@ -48,5 +48,7 @@ needs()('a tree can be copied into itself, but not onto itself, and a missing on
   })
   expect(await failure(() => copyPrivate(at('h'), link('alias', 'h')))).toMatchObject({ code: 'ERR_INVALID_PATH' })
   expect(await failure(() => copyPrivate(at('none'), at('t')))).toMatchObject({ code: 'ENOENT', path: at('none') })
+  link('old/profiles', 'elsewhere')
+  expect((await failure(() => copyPrivate(at('old'), at('h')))).message).toMatch('a link would take its place')
   expect(textOf(at('h/f'))).toBe('old')
 })

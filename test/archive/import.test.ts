@@ -117,6 +117,7 @@ test('an archive that is damaged, cut or hostile is refused, and changes nothing
     tarOf(['x/../../outside/f']),
     tarOf([at('outside/f')]),
     tarOf(['swallowed']),
+    tarOf(['work/config.json'], ['personal/config.json']),
     tarOf(['x/l', symlink(at('outside'))], ['x/l/f']),
     tarOf(['x/f'], ['x/f/g']),
     tarOf(['x/d/f'], ['x/d']),

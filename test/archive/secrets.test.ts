@@ -186,7 +186,8 @@ test('earlier exports stay out under any name, also those of the first format, a
   execFileSync('tar', ['--numeric-owner', '-czf', at('src/notes.tar.gz'), '-C', at('src'), 'notes'])
   file('src/backups/old.bin', 0o600, { text: fs.readFileSync('test/fixtures/export-format-1.bin') })
   await home.exportArchive({ output: at('src/backups/monday') })
-  expect(filesIn(await home.exportArchive({ output: at('src/backups/tuesday.tgz') }))).toEqual([
+  await home.exportArchive()
+  expect(filesIn(await home.exportArchive({ output: at('src/backups/tuesday.tgz'), include: ['**'] }))).toEqual([
     'notes.tar.gz',
     'notes/a',
   ])
