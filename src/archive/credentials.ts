@@ -25,12 +25,20 @@ export const STORES: readonly string[] = [
     'gh/hosts.yml',
     'glab-cli/config.yml',
     'huggingface/token',
+    '.aws/credentials',
     '.gem/credentials',
     '.cargo/credentials',
   ],
 ]
 
 const IN_STORES = new Set(STORES)
+
+/** What people add to a name when they set a file or a directory aside. */
+const SET_ASIDE = /^(bak|backup|old|orig|copy|save|\d)/i
+
+/** The directories in which a store has a name that is otherwise an ordinary one. */
+export const isParentOfStore = (name: string): boolean =>
+  STORES.some((store) => store.startsWith(`${name.toLowerCase()}/`))
 
 const TEMPLATE = /^\.env\.(example|sample|template)$/i
 
@@ -40,7 +48,7 @@ const AUTH_JSON = /(^|[^a-z])auth([^a-z].*)?\.json$/is
 
 /**
  * A name, and those of the files of which it could be a copy: `token.json.bak`, `token.json-2`, `token.bak.json`, or
- * an editor's `.token.json.swp` and `#token.json#`. A directory is a copy only by `name.*` or `name~`.
+ * an editor's `.token.json.swp` and `#token.json#`. A directory is a copy by `name.*`, `name~` or `name-old` and its like.
  */
 export function originalsOf(name: string, isDirectory: boolean): string[] {
   const bare = name.replace(/^\.(.+)\.sw[a-p]$|^#(.+)#$/s, '$1$2')
@@ -48,7 +56,8 @@ export function originalsOf(name: string, isDirectory: boolean): string[] {
   const cuts: number[] = []
   for (let end = 1; end <= bare.length; end++) {
     const mark = bare[end]
-    if (mark !== undefined && !(isDirectory ? '.~' : '.~- ').includes(mark)) continue
+    if (mark !== undefined && !'.~- '.includes(mark)) continue
+    if (isDirectory && mark === '-' && !SET_ASIDE.test(bare.slice(end + 1))) continue
     if (mark !== undefined && mark !== ' ') originals.push(bare.slice(0, end))
     const dot = cuts.at(-1)
     if (!isDirectory && dot !== undefined && bare[dot] === '.') {
@@ -59,10 +68,17 @@ export function originalsOf(name: string, isDirectory: boolean): string[] {
   return originals
 }
 
-/** `suspect` is JSON that merely has "auth" in its name, so its keys decide. `parent` is its directory's name. */
-export function credentialSign(parent: string, name: string, originals: readonly string[]): 'yes' | 'suspect' | 'no' {
+const isAuthCopy = (name: string): boolean =>
+  /^auth\.json$/i.test(name) || (/^auth[.~ (-]+/i.test(name) && SET_ASIDE.test(name.replace(/^auth[.~ (-]+/i, '')))
+
+/** `suspect` is JSON that merely has "auth" in its name, so its keys decide. `parents` are the names of its directory. */
+export function credentialSign(
+  parents: readonly string[],
+  name: string,
+  originals: readonly string[],
+): 'yes' | 'suspect' | 'no' {
   if (TEMPLATE.test(name)) return 'no'
-  const isSuspect = AUTH_JSON.test(name) && name.toLowerCase() !== 'auth.json'
+  const isSuspect = AUTH_JSON.test(name) && !isAuthCopy(name)
   for (const each of originals) {
     const original = each.toLowerCase()
     const isAuth = AUTH_JSON.test(original)
@@ -71,7 +87,7 @@ export function credentialSign(parent: string, name: string, originals: readonly
       isAuth ||
       ENV_FILE.test(original) ||
       IN_STORES.has(original) ||
-      IN_STORES.has(`${parent.toLowerCase()}/${original}`)
+      parents.some((parent) => IN_STORES.has(`${parent}/${original}`))
     )
       return 'yes'
   }

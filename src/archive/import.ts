@@ -39,28 +39,13 @@ export const IMPORT_OPTIONS: Schema<ImportOptions> = {
 const NAME_BYTES_AN_ENTRY = 128
 const MIN_NAME_BYTES = 16 * 1024 * 1024
 
-const MAX_LINKS = 40
 const MAX_TARGET = 4095
 
-/** Whether following a link, through any others, could leave the tree. A circle leads nowhere, and so stays. */
-function leadsOut({ links, directories }: StagedTree, start: string): boolean {
-  const here = start.split('/')
-  const ahead = [here.pop() as string]
-  for (let followed = 0, name = ahead.pop(); name !== undefined && followed <= MAX_LINKS; name = ahead.pop()) {
-    if (name === '..') {
-      // A name that the archive lacks could be a link in the target directory.
-      if (!directories.has(here.join('/')) || here.pop() === undefined) return true
-    } else if (name !== '' && name !== '.') {
-      const target = links.get([...here, name].join('/'))?.target
-      if (target === undefined) here.push(name)
-      else if (rootOf(target)) return true
-      else {
-        ahead.push(...target.split(SEPARATOR).reverse())
-        followed++
-      }
-    }
-  }
-  return false
+/** Only a link's first components may be `..`. After a name, which may be or become a link, it could lead anywhere. */
+function leadsOut(path: string, target: string): boolean {
+  const names = target.split(SEPARATOR).filter((name) => name !== '' && name !== '.')
+  const ups = names.lastIndexOf('..') + 1
+  return rootOf(target) !== '' || ups >= path.split('/').length || names.slice(0, ups).some((name) => name !== '..')
 }
 
 class Unpacking {
@@ -172,13 +157,15 @@ class Unpacking {
         if (!this.#skipsOwn(current)) yield* this.#take(member, current)
         if (pace.due) yield* pace.rest()
       }
-      const outward = []
-      for (const path of tree.links.keys()) {
+      for (const [path, { target }] of tree.links) {
         if (tree.directories.has(path)) throw this.#invalid(path, 'both as a link and as a directory')
-        if (leadsOut(tree, path)) outward.push(path)
+        // A home writes through a link at a declared name, so no archive gets to put one there.
+        if (leadsOut(path, target) || tree.destination.follows?.(path)) {
+          tree.links.delete(path)
+          this.#skip(path, 'outside-link')
+        }
         if (pace.due) yield* pace.rest()
       }
-      for (const path of outward) if (tree.links.delete(path)) this.#skip(path, 'outside-link')
       this.#meter.count(tree.links.size, 0)
     } catch (error) {
       if (hasCode(error, 'ENOTDIR', 'EISDIR')) throw this.#invalid(current, 'both as a file and as a directory')

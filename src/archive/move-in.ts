@@ -62,6 +62,7 @@ export class Move {
 
   *run(top: Place): Task<void> {
     yield* this.#toPath(top, this.#destination.req, '')
+    this.#destination.beforeMoving?.()
     this.#moving = true
     try {
       yield* this.#toPath(top, this.#destination.req, '')
@@ -96,7 +97,7 @@ export class Move {
     if (old && source.name === SECRET_LIST) return this.#moving ? this.#mergeList(source, req) : undefined
     if (old && !this.#overwrite) throw alreadyThere(req.path)
     if (old) refuseProtected(req, place.real, old)
-    if (incoming.isFile()) this.#clearSidecars(source, place, req)
+    this.#clearSidecars(source, place, req)
     if (this.#moving && !this.#rename(source, place)) yield* this.#copy(source, place, req)
   }
 
@@ -126,8 +127,14 @@ export class Move {
 
   /** Sidecars of another database would corrupt the incoming one, so even alone they count as being in its way. */
   #clearSidecars(source: Place, place: Place, req: Request): void {
+    // An incoming sidecar would change the database that it lands beside.
+    const base = place.at.replace(SIDECAR, '')
+    const isBesideOpen = !this.#moving && base !== place.at && sys.exists(base) && this.#isOpen()(base)
+    if (isBesideOpen) throw inUse(req.path.replace(SIDECAR, ''))
     const incoming = (suffix: string) => sys.exists(source.at + suffix)
-    const stale = SIDECARS.filter((suffix) => sys.exists(place.at + suffix))
+    const stale = SIDECARS.filter(
+      (suffix) => sys.exists(place.at + suffix) && !sys.lstat(place.at + suffix)?.isDirectory(),
+    )
     if (!place.stat && stale.length === 0) return
     const isDatabase = (at: string, stat: Stats | undefined) => stat?.isFile() === true && hasSqliteHeader(at, stat)
     const isNamed = isSqliteName(place.name) && !SIDECAR.test(place.name)

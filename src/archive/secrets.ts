@@ -9,7 +9,7 @@ import { child, fold, paths } from '../sys/platform.js'
 import { PathSet, parentOf } from '../tree/patterns.js'
 import { joinNames, pathInside } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
-import { credentialSign, originalsOf } from './credentials.js'
+import { credentialSign, isParentOfStore, originalsOf } from './credentials.js'
 import { ifFollowable } from './reader.js'
 
 export type Sensitive = 'secret' | 'credential'
@@ -51,6 +51,7 @@ export class Sensitivity {
   /** Where secrets and credentials really are, by real path and, for hard links, by identity. */
   readonly #targets = new Map<string, Sensitive>()
   readonly #inodes = new Map<string, Sensitive>()
+  #parent = { given: '', real: '', names: [] as string[] }
 
   constructor(source: Request, secrets: readonly string[]) {
     this.#source = source
@@ -58,14 +59,12 @@ export class Sensitivity {
     this.#caseless = new Secrets(secrets, lower)
   }
 
-  /** Takes in the list of the directory at `dir`, a path from the source. Returns the paths that may be new. */
-  readList(dir: string): string[] {
-    const list = this.#lists.get(dir) ?? new SecretList(paths.resolve(this.#source.path, dir), this.#source.policy)
-    this.#lists.set(dir, list)
-    const { path: root } = this.#source
-    const names = [...(list.changedNames() ?? [])].flatMap(
-      (name) => pathInside(root, paths.resolve(root, dir, name)) || [],
-    )
+  /** Takes in the list of the directory at `dir`, a path from `root`, and returns the paths from there that may be new. */
+  readList(dir: string, root = this.#source.path): string[] {
+    const [at, key] = [paths.resolve(root, dir), `${root}\0${dir}`]
+    const list = this.#lists.get(key) ?? new SecretList(at, this.#source.policy)
+    this.#lists.set(key, list)
+    const names = [...(list.changedNames() ?? [])].flatMap((name) => pathInside(root, paths.resolve(at, name)) || [])
     for (const name of names) for (const { paths } of [this.#exact, this.#caseless]) paths.add(name)
     return names
   }
@@ -89,10 +88,24 @@ export class Sensitivity {
       const why = this.#targets.get(fold(child(realDir, original)))
       if (why) return why
     }
-    const parent = paths.basename(realDir)
+    const parent = this.#namesOfParent(parentOf(path), realDir)
     const sign = credentialSign(parent, name, originals)
     const other = realName === name ? 'no' : credentialSign(parent, realName, actual)
     return sign === 'yes' || other === 'yes' ? 'credential' : sign === 'no' && other === 'no' ? undefined : 'suspect'
+  }
+
+  /** The names that a directory goes by, as given and as it really is. Entries come a directory at a time. */
+  #namesOfParent(given: string, real: string): string[] {
+    if (this.#parent.given !== given || this.#parent.real !== real) {
+      const names = [given, real].flatMap((each) => originalsOf(paths.basename(each).toLowerCase(), true))
+      this.#parent = { given, real, names: [...new Set(names)].filter(isParentOfStore) }
+    }
+    return this.#parent.names
+  }
+
+  /** Whether a secret or a store could lie below a name. */
+  leadsOn(path: string): boolean {
+    return this.#exact.paths.leadsTo(path) || isParentOfStore(paths.posix.basename(path))
   }
 
   byInode(at: string, stat: Stats): Sensitive | undefined {

@@ -4,7 +4,7 @@ import type { Stats } from 'node:fs'
 import { isHardLinked, type Request, trace } from '../core/index.js'
 import { SECRET_LIST } from '../state/secret-list.js'
 import * as sys from '../sys/fs.js'
-import { identityOf } from '../sys/io.js'
+import { identityOf, peek } from '../sys/io.js'
 import { paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
 import { lineageOf, literals, type PathSet } from '../tree/patterns.js'
@@ -56,6 +56,7 @@ export class Selector implements Chooser {
   readonly #passedThrough = new Map<string, SkipReason>()
   /** Links in sensitive directories may lead in circles. */
   readonly #searched = new Set<string>()
+  #real = ''
   /** The last file that was let in on condition that its keys are harmless. */
   #suspect: string | undefined
 
@@ -66,13 +67,13 @@ export class Selector implements Chooser {
 
   /** A first pass, since the list that names a secret, or its other name, may well come after the secret itself. */
   *survey({ real, stat }: { real: string; stat: Stats }): Task<void> {
-    // The source may be a part of a home.
-    for (
-      let dir = real;
-      dir !== paths.dirname(dir) && sys.stat(paths.dirname(dir)).uid === stat.uid;
-      dir = paths.dirname(dir)
-    ) {
-      yield* this.#noteAll(this.#sensitivity.readList(slashed(this.#job.source.path, paths.dirname(dir))))
+    this.#real = real
+    // The source may be a part of a home, by the path that was given or by its real one.
+    for (const root of new Set([this.#job.source.path, real])) {
+      for (let dir = paths.dirname(root); peek(dir)?.uid === stat.uid; dir = paths.dirname(dir)) {
+        yield* this.#noteAll(this.#sensitivity.readList(slashed(root, dir), root))
+        if (dir === paths.dirname(dir)) break
+      }
     }
     yield* this.#noteAll(literals(this.#job.layout.secrets))
     yield* this.#search('')
@@ -92,30 +93,37 @@ export class Selector implements Chooser {
   }
 
   /** Notes the other names of what is sensitive in a directory or, given `all`, of everything in it. */
-  #search(prefix: string, all?: Sensitive): Task<void> {
+  #search(prefix: string, all?: Sensitive, isBehindLink = false): Task<void> {
     const { source, signal } = this.#job
     const visit = (entry: Entry): Task<void> | undefined => {
       const { name, stat, real, depth } = entry
       const path = joinNames(prefix, entry.relative)
       if (name === SECRET_LIST && !all) return this.#noteAll(this.#sensitivity.readList(paths.posix.dirname(path)))
-      if (depth === 0 || !(stat.isSymbolicLink() || isHardLinked(stat) || (stat.isDirectory() && !all)))
+      if (depth === 0 || !(isBehindLink || stat.isSymbolicLink() || isHardLinked(stat) || (stat.isDirectory() && !all)))
         return undefined
       const why = all ?? this.#sensitivity.byName(path, real, stat)
       if (why === 'secret' || why === 'credential') {
         entry.enter &&= this.#job.include.names(path)
         return this.#note(path, why)
       }
-      return stat.isSymbolicLink() && this.follows(path) ? this.#searchTarget(path) : undefined
+      return stat.isSymbolicLink() ? this.#searchTarget(path) : undefined
     }
     // The second pass reports what can't be read, if it matters.
     return walkFrom({ ...source, path: pathOf(source.path, { relative: prefix }) }, { visit, unreadable() {}, signal })
   }
 
+  /** What lies behind a link is met again under its real name, which may not give it away. */
   #searchTarget(relative: string): Task<void> | undefined {
     const { path, caller } = this.#job.source
-    return ifFollowable(() => trace(pathOf(path, { relative }), caller))?.stat?.isDirectory()
-      ? this.#search(relative)
-      : undefined
+    const follows = this.follows(relative)
+    if (!follows && !this.#sensitivity.leadsOn(relative)) return undefined
+    const { real = '', stat } = ifFollowable(() => trace(pathOf(path, { relative }), caller)) ?? {}
+    if (!stat?.isDirectory()) return undefined
+    // A link that is not followed matters only if it leads to elsewhere in the source, and is searched only once.
+    const key = `link ${real}`
+    if (!follows && (!pathInside(this.#real, real) || this.#searched.has(key))) return undefined
+    this.#searched.add(key)
+    return this.#search(relative, undefined, true)
   }
 
   #sensitive({ path, real, at, stat }: Member): Sensitive | undefined {
@@ -136,7 +144,8 @@ export class Selector implements Chooser {
     if (own && own !== 'snapshot') return own
     if (include.names(path)) return undefined
     // A pattern or a predicate, such as "every .json", was not written with the secrets in mind.
-    const sensitive = this.#sensitive(member)
+    const sensitive =
+      this.#sensitive(member) ?? (member.stat.isFile() ? this.#lateSecret(member, member.stat) : undefined)
     if (sensitive) return sensitive
     // An earlier export may hold a secret that was included then.
     if (isExportName(name)) return 'export'
@@ -163,7 +172,8 @@ export class Selector implements Chooser {
     const { include } = this.#job
     const { path } = member
     if (include.names(path)) return undefined
-    if (stat.ctimeMs > this.#startedAt - SLACK_MS && this.#hasBecomeSecret(member)) return 'secret'
+    // It may have been replaced since it was looked at.
+    if (stat.ctimeMs !== member.stat.ctimeMs && this.#lateSecret(member, stat)) return 'secret'
     const start = sys.readStart(fd, START_BYTES)
     if (isPrivateKey(start)) return 'credential'
     if (this.#suspect === path && (stat.size > MAX_JSON_BYTES || mayHoldCredential(sys.readStart(fd, stat.size))))
@@ -172,12 +182,13 @@ export class Selector implements Chooser {
   }
 
   /** A file that was written since the survey may have been listed since. */
-  #hasBecomeSecret({ path, real, stat }: Member): boolean {
+  #lateSecret({ path, real }: Member, stat: Stats): 'secret' | undefined {
+    if (stat.ctimeMs < this.#startedAt - SLACK_MS) return undefined
     const lineage = lineageOf(path)
     const listed = ['', ...lineage.slice(0, -1)].flatMap((dir) => this.#sensitivity.readList(dir || '.'))
-    if (listed.length === 0) return false
+    if (listed.length === 0) return undefined
     const isSecret = (each: string) => this.#sensitivity.byName(each, each === path ? real : each, stat) === 'secret'
-    return lineage.some((each) => !this.#job.include.names(each) && isSecret(each))
+    return lineage.some((each) => !this.#job.include.names(each) && isSecret(each)) ? 'secret' : undefined
   }
 
   follows(path: string): boolean {

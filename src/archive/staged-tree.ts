@@ -23,6 +23,8 @@ export interface Destination {
   readonly leadsToShare?: (path: string) => boolean
   /** Whether a link that stands at the path may be written through. */
   readonly follows?: (path: string) => boolean
+  /** Called once nothing is found to be in the way. */
+  readonly beforeMoving?: () => void
 }
 
 export function requestFor(
@@ -55,7 +57,7 @@ export type Fill = (write: (bytes: Uint8Array) => Task<void>) => Task<unknown>
 export const TOP = 'top'
 
 export class StagedTree implements Disposable {
-  readonly #destination: Destination
+  readonly destination: Destination
   readonly #closed: Dir
   readonly #flusher: Flusher | undefined
   /** The directories on the way to the last entry, since the next is most often beside it. */
@@ -69,7 +71,7 @@ export class StagedTree implements Disposable {
   onDirectory: ((path: string) => void) | undefined
 
   constructor(destination: Destination, closed: Dir, flusher: Flusher | undefined) {
-    this.#destination = destination
+    this.destination = destination
     this.#closed = closed
     this.#flusher = flusher
   }
@@ -103,7 +105,7 @@ export class StagedTree implements Disposable {
     if (stat) throw systemError('ENOTDIR', path)
     this.onDirectory?.(path)
     this.directories.set(path, undefined)
-    return makeOwn(requestFor(this.#destination, path, 'dir'), place)
+    return makeOwn(requestFor(this.destination, path, 'dir'), place)
   }
 
   directory(path: string, mtimeMs?: number): void {
@@ -128,7 +130,7 @@ export class StagedTree implements Disposable {
   }
 
   *file(path: string, { mode, mtimeMs }: FileFacts, fill: Fill): Task<void> {
-    const req = requestFor(this.#destination, path, 'file', (mode & 0o100) !== 0)
+    const req = requestFor(this.destination, path, 'file', (mode & 0o100) !== 0)
     const place = this.#place(path)
     const create = () => sys.open(place.at, CREATE_NEW | SAFE_FLAGS, decideMode(req))
     let fd: number
@@ -165,7 +167,7 @@ export class StagedTree implements Disposable {
       const { at } = this.#place(path)
       if (this.directories.has(path)) throw systemError('ENOTDIR', path)
       sys.symlink(target, at)
-      finishLink(this.#destination.req, at, mtimeMs)
+      finishLink(this.destination.req, at, mtimeMs)
       if (pace.due) yield* pace.rest()
     }
     for (const [path, mtimeMs] of this.directories) {

@@ -83,8 +83,8 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
         throw invalidPath(name, `is declared shared, and this call would make it private. ${fix}`)
       }
       options.policy = policy
-      if (names.isSecret(relative)) options.secret = true
-      else if (options.secret && use === 'write') secretList.add(relative)
+      if (options.secret && use === 'write') secretList.add(relative)
+      options.secret ||= names.isSecret(relative)
       options.followSymlinks ||= names.declared.names(relative)
       return request(at(relative), kind, options, names.secretParents(relative))
     }
@@ -133,8 +133,8 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
     const top = relativeName(dir, name)
     if (options.secret && top === '')
       throw invalidPath(name, 'is the whole home, which cannot be one secret. Declare its secrets.')
-    if (options.secret && !names.isSecret(top)) secretList.add(top)
-    return copyInto(source, destinationAt(top, options.secret), options)
+    const beforeMoving = options.secret ? () => secretList.add(top) : undefined
+    return copyInto(source, { ...destinationAt(top, options.secret), beforeMoving }, options)
   }
 
   const readFileSync = (name: string, options?: ReadOptions | BufferEncoding) => readSync(toRead(name, options))

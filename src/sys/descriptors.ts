@@ -5,8 +5,6 @@ import { identityOf, succeeds } from './io.js'
 import { readSystemFile } from './machine.js'
 import { platform } from './platform.js'
 
-let own: Map<string, number[]> | undefined
-
 function descriptorsIn(dir: string, look: (name: string) => string): Map<string, number[]> | undefined {
   const found = new Map<string, number[]>()
   const listed = succeeds(() => {
@@ -21,16 +19,12 @@ function descriptorsIn(dir: string, look: (name: string) => string): Map<string,
   return listed ? found : undefined
 }
 
-/** This process's descriptors by the identity of their files. The answer is reused only until other code can run. */
-export function ownDescriptors(): ReadonlyMap<string, readonly number[]> | undefined {
-  if (own) return own
-  own = descriptorsIn(platform === 'linux' ? '/proc/self/fd' : '/dev/fd', (name) => {
+/** This process's descriptors by the identity of their files, where they can be listed. */
+export const ownDescriptors = (): ReadonlyMap<string, readonly number[]> | undefined =>
+  descriptorsIn(platform === 'linux' ? '/proc/self/fd' : '/dev/fd', (name) => {
     const { dev, ino } = sys.exactFstat(Number(name))
     return `${dev}:${ino}`
   })
-  Promise.resolve().then(() => (own = undefined))
-  return own
-}
 
 /** Returns a test for whether any process that we may look at has a file open, or any at all has a lock on it. */
 export function openTest(): (path: string) => boolean {

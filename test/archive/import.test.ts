@@ -4,7 +4,7 @@ import zlib from 'node:zlib'
 import fc from 'fast-check'
 import * as tar from 'tar'
 import { expect } from 'vitest'
-import { importArchive } from '../../src/index.ts'
+import { importArchive, openHome } from '../../src/index.ts'
 import { describeTree, reasons, tarOf } from '../rigs/archive.ts'
 import { runAs } from '../rigs/child.ts'
 import { at, dir, failure, file, link, listing, modeOf, namesIn, textOf } from '../rigs/files.ts'
@@ -134,7 +134,7 @@ test('any mutation of an archive gives a clean error or a tree inside the direct
     ['x/d/', { type: 'Directory' }],
     ['x/d/f', { text: 'text' }],
     [`x/${'n'.repeat(200)}`],
-    ['x/l', symlink('d/../d')],
+    ['x/l', symlink('./d')],
     ['x/h', { type: 'Link', linkpath: 'x/d/f' }],
   )
   const offset = fc
@@ -210,4 +210,15 @@ test('a small archive that unpacks past a limit is refused before it is written,
     codes: Array(4).fill('ERR_TOO_LARGE'),
     names: ['0', '1', '2', '3'],
   })
+})
+
+test('no link of one archive lets the next write outside, or stands at a declared name', async () => {
+  const home = await openHome({ app: 'acme', dir: at('a/h'), secrets: ['q'] })
+  const links = [
+    ['x/l', symlink('d/e')],
+    ['x/q', symlink('d')],
+    ['x/r', symlink('l/../..')],
+  ]
+  const { skipped } = await home.importArchive(file('a.tar', 0o600, { text: tarOf(['x/d/e/f'], ...links) }))
+  expect(skipped).toEqual(['q', 'r'].map((path) => ({ path, reason: 'outside-link' })))
 })

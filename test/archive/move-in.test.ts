@@ -2,7 +2,7 @@ import fs from 'node:fs'
 import Database from 'libsql'
 import { expect } from 'vitest'
 import { copyPrivate, importArchive, openHome } from '../../src/index.ts'
-import { backupSqlite, database, pack } from '../rigs/archive.ts'
+import { backupSqlite, database, pack, tarOf } from '../rigs/archive.ts'
 import { ROOT, runAs } from '../rigs/child.ts'
 import { at, dir, failure, file, link, modeOf, namesIn, textOf } from '../rigs/files.ts'
 import { staying } from '../rigs/holder.ts'
@@ -77,7 +77,14 @@ needs('sqlite3', 'linux')(
     }
     const other = await staying(ROOT, connect, at('t/state'))
     expect(await failure(overwrite)).toMatchObject({ code: 'ERR_LOCKED', path: at('t/state') })
+    for (const entry of [['x/state-wal'], ['x/state', { type: 'SymbolicLink', linkpath: 'other' }]]) {
+      const archive = file('other.tar', 0o600, { text: tarOf(entry) })
+      expect(await failure(() => importArchive(archive, at('t'), { overwrite: true }))).toMatchObject({
+        code: 'ERR_LOCKED',
+      })
+    }
     await other.kill()
+    dir('t/state-journal')
     await overwrite()
     const db = new Database(at('t/state'))
     db.exec('BEGIN EXCLUSIVE')

@@ -78,7 +78,7 @@ test('well-known stores, private keys and their copies stay out, and the manual 
   link('src/linked/.ssh', dir('src/keyring'))
   await expectOnly(
     [
-      ...STORES.map((name) => `all/${name}`),
+      ...STORES.map((name, i) => `all/${i}/${name}`),
       '.ssh/id_ed25519',
       '.aws/credentials',
       '.ssh.bak/x',
@@ -213,4 +213,44 @@ needs('linux')('the work of startup and of an export grows in step with the numb
   }
   const [small, large] = [await runAs({}, count, at('a'), 400), await runAs({}, count, at('b'), 2000)]
   expect(large / small).toBeLessThan(6)
+})
+
+test('a secret or a store is known behind a linked directory, and under the name of a backup', () => {
+  link('src/.docker', dir('dk'))
+  link('src/gh', 'dot/ghc')
+  link('src/profiles/w', '../store/w')
+  for (const name of ['dk/config.json', 'src/dot/ghc/hosts.yml']) file(name)
+  file('src/auth.bak.json', 0o600, { text: '{"jwt":"x"}' })
+  const out = [
+    'store/w/token.json',
+    '.aws-backup/config',
+    '.ssh-2026/config',
+    '.docker.bak/config.json',
+    '.aws/credentials',
+  ]
+  return expectOnly(
+    out,
+    ['gh', 'profiles/w', 'store/w/notes'],
+    { dirs: ['.docker'], secrets: ['profiles/*/token.json'] },
+    { include: ['.aws'] },
+  )
+})
+
+test('a listed secret stays out however the source is reached, also if it is declared or a database', async () => {
+  link('src/data', dir('disk'))
+  const home = await open({ dirs: ['data'], secrets: ['sub/declared'] })
+  for (const name of ['sub/declared', 'sub/token', 'data/token']) await home.writeFile(name, 'x', { secret: true })
+  for (const source of [`${link('alias', 'src')}/sub`, link('inner', 'src/sub'), home.path('data')]) {
+    expect(filesIn(await exportArchive(source, { output: at('out.tgz') }))).toEqual([])
+  }
+  dir('src/z')
+  const exclude = (name) => void (name === 'sub' && home.writeFileSync('z/vault.db', 'x'.repeat(512), { secret: true }))
+  expect(reasons(await pack({ exclude }))['z/vault.db']).toBe('secret')
+})
+
+test('a copy that fails does not make its name a secret', async () => {
+  const home = await open()
+  file('src/notes/a')
+  await failure(() => home.copyIn(at('missing'), 'notes', { secret: true }))
+  expect(filesIn(await pack())).toEqual(['notes/a'])
 })
