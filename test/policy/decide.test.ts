@@ -161,3 +161,12 @@ test.each([
 ])('anyone could have planted an entry of uid %i in a directory with mode %i: %s', (uid, mode, planted) => {
   expect(decide.isPlanted(rule('file'), entry(0o600, uid), entry(mode, 0))).toBe(planted)
 })
+
+test.each([
+  [{ caller: 0 }, 0o700, { mode: 0o700, uid: 1001, gid: undefined }],
+  [{ caller: 0, owner }, 0o700, { mode: 0o700, uid: 1000, gid: 50 }],
+  [{ managed }, 0o770, { mode: 0o770, uid: undefined, gid: 60 }],
+])('what is common under %o to a directory of mode %i goes to those who own it', (options, mode, plan) => {
+  const common = { ...rule('dir', options), commonIn: entry(mode, 1001, 60) }
+  expect(decide.decideCreated(common, entry(0o700, 0))).toEqual(plan)
+})

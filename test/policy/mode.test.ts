@@ -130,3 +130,27 @@ test.each([
   const { policy } = rule('home', options)
   expect(withoutWidening(policy, current)).toEqual({ ...policy, homeMode: kept })
 })
+
+test.each([
+  [{}, 0o777, 0o700, 0o600],
+  [{ managed }, 0o755, 0o700, 0o600],
+  [{ managed }, 0o2770, 0o770, 0o660],
+  [{ managed, secret }, 0o2770, 0o770, 0o660],
+  [{ container }, 0o777, 0o777, 0o666],
+  [{ container }, 0o707, 0o707, 0o606],
+])('what is common under %o to a directory of mode %i is open to all who write there', (options, mode, dir, file) => {
+  const common = (kind) => ({ ...rule(kind, options), commonIn: { mode } })
+  expect([decideMode(common('dir')), decideMode(common('file')), followsUmask(common('dir'))]).toEqual([
+    dir,
+    file,
+    false,
+  ])
+})
+
+test.each([
+  [{}, 0o700],
+  [{ managed }, 0o777],
+  [{ managed, secret }, 0o700],
+])('a new program under %o may be run by whoever may read it', (options, mode) => {
+  expect(decideMode({ ...rule('file', options), executable: true })).toBe(mode)
+})
