@@ -47,7 +47,7 @@ export const cases = {}
 function each(title, interfaces, layout) {
   for (const name of interfaces) {
     cases[`${title}, ${name}`] = async (root) => {
-      const { ours, sync, promise, ...rest } = await layout(root)
+      const { ours, sync, promise, ...rest } = await layout(root, name)
       return {
         ...rest,
         inline: name === 'Sync',
@@ -267,10 +267,11 @@ for (const [label, size, interfaces] of [
   ['200 bytes', 200, ['promise', 'home', 'Sync']],
   ['1 MiB', 1 << 20, ['promise', 'Sync']],
 ]) {
-  each(`append ${label}`, interfaces, (root) => {
+  each(`append ${label}`, interfaces, (root, name) => {
     const [app, file, data] = [home(root), `${root}/log`, size > 200 ? randomBytes(size) : 'x'.repeat(size)]
     return {
       calls: size > 200 ? 10 : 200,
+      limit: size > 200 || name === 'Sync' ? undefined : 1 / 5,
       reset: () => fs.writeFileSync(file, '', { mode: 0o600 }),
       ours: {
         promise: () => pfs.appendPrivateFile(file, data),
