@@ -30,7 +30,8 @@ export class SecretList {
   #names = new Set<string>()
   /** The first line that could not be understood. */
   #damagedAt: number | undefined
-  #stamp = ''
+  /** The file as it was when it held just these names. */
+  #seen: Stats | undefined
 
   constructor(dir: string, policy: Policy) {
     this.#path = child(dir, SECRET_LIST)
@@ -43,16 +44,16 @@ export class SecretList {
 
   /** Reads the file again if it has changed, and says whether it had. */
   #refresh(): boolean {
-    const stamp = stampOf(sys.lstat(this.#path))
-    if (stamp === this.#stamp) return false
+    const stat = sys.lstat(this.#path)
+    if (stampOf(stat) === stampOf(this.#seen)) return false
     // Whoever made it, a list can only keep more out of an export.
-    const text = stamp && String(readSync(this.#request(asManaged(this.#policy))))
+    const text = stat ? String(readSync(this.#request(asManaged(this.#policy)))) : ''
     const lines = text.split('\n').map((line) => line.trim())
     const names = lines.map(nameIn)
     const damaged = lines.findIndex((line, i) => line !== '' && names[i] === undefined)
     this.#names = new Set(names.filter((name) => name !== undefined))
     this.#damagedAt = damaged < 0 ? undefined : damaged + 1
-    this.#stamp = stamp
+    this.#seen = stat
     return true
   }
 
@@ -71,7 +72,7 @@ export class SecretList {
     if (this.#names.has(name)) return
     // The first newline keeps it apart from a line that a full disk cut short.
     const line = `\n${JSON.stringify({ version: VERSION, name })}\n`
-    const sizeBefore = Number(this.#stamp.split(' ')[1] ?? 0)
+    const sizeBefore = this.#seen?.size ?? 0
     const req = {
       ...this.#request(this.#policy),
       commonIn: sys.stat(paths.dirname(this.#path)),
@@ -81,6 +82,6 @@ export class SecretList {
     this.#names.add(name)
     const stat = sys.lstat(this.#path)
     // If nobody else has added to it, there is nothing to read again.
-    if (stat?.size === sizeBefore + Buffer.byteLength(line)) this.#stamp = stampOf(stat)
+    if (stat?.size === sizeBefore + Buffer.byteLength(line)) this.#seen = stat
   }
 }
