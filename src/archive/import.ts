@@ -99,13 +99,15 @@ class Unpacking {
 
   /** Whether the path is, or lies in, something that this library keeps for itself. */
   #skipsOwn(path: string): boolean {
-    const own =
-      path.toLowerCase().includes('private-fs-') &&
-      lineageOf(path).find((each) => ownReason(paths.posix.basename(each).toLowerCase()))
-    if (own && !this.#leftOut.has(own))
-      this.#skip(own, ownReason(paths.posix.basename(own).toLowerCase()) as SkipReason)
-    if (own) this.#leftOut.add(own)
-    return Boolean(own)
+    if (!path.toLowerCase().includes('private-fs-')) return false
+    for (const each of lineageOf(path)) {
+      const reason = ownReason(paths.posix.basename(each).toLowerCase())
+      if (!reason) continue
+      if (!this.#leftOut.has(each)) this.#skip(each, reason)
+      this.#leftOut.add(each)
+      return true
+    }
+    return false
   }
 
   *#take(member: TarMember, path: string): Task<void> {
