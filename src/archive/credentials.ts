@@ -36,9 +36,10 @@ const IN_STORES = new Set(STORES)
 /** What people add to a name when they set a file or a directory aside. */
 const SET_ASIDE = /^(bak|backup|old|orig|copy|save|\d)/i
 
+const PARENTS = new Set(STORES.flatMap((store) => store.split('/').slice(0, -1)))
+
 /** The directories in which a store has a name that is otherwise an ordinary one. */
-export const isParentOfStore = (name: string): boolean =>
-  STORES.some((store) => store.startsWith(`${name.toLowerCase()}/`))
+export const isParentOfStore = (name: string): boolean => PARENTS.has(name.toLowerCase())
 
 const TEMPLATE = /^\.env\.(example|sample|template)$/i
 

@@ -71,7 +71,9 @@ class Unpacking {
   #spend(entries: number, bytes: number, names = 0): void {
     const { maxEntries = 1_000_000, maxBytes = 16 * 1024 ** 3 } = this.#options
     const used = this.#used
-    Object.assign(used, { entries: used.entries + entries, bytes: used.bytes + bytes, names: used.names + names })
+    used.entries += entries
+    used.bytes += bytes
+    used.names += names
     if (used.bytes > maxBytes) throw tooLarge(this.#archive, maxBytes)
     if (used.entries <= maxEntries && used.names <= Math.max(maxEntries * NAME_BYTES_AN_ENTRY, MIN_NAME_BYTES)) return
     const message = `${quote(this.#archive)} holds more than ${maxEntries} entries, or names too long for so many. Raise maxEntries if that is expected.`

@@ -16,6 +16,7 @@ import {
   verifyMode,
 } from '../core/index.js'
 import { asItIs, hasCode, PrivateFsError, relabel, systemError } from '../errors.js'
+import { isExecutable } from '../policy/mode.js'
 import { appendSync } from '../state/append.js'
 import { hasSqliteHeader, isSqliteName, SIDECAR, SIDECARS } from '../state/databases.js'
 import { SECRET_LIST } from '../state/secret-list.js'
@@ -178,7 +179,7 @@ export class Move {
     if (place.stat?.isSymbolicLink()) sys.unlink(place.at)
     using from = closer(sys.open(source.at, sys.O_RDONLY | SAFE_FLAGS))
     const staging = { fsync: this.#fsync, overwrite: this.#overwrite }
-    using file = new PendingFile({ ...req, executable: (mode & 0o100) !== 0 }, place.dir.place(place.name), staging)
+    using file = new PendingFile({ ...req, executable: isExecutable(mode) }, place.dir.place(place.name), staging)
     yield* file.create()
     yield* copy(from.fd, (bytes) => file.write(bytes))
     yield* this.#overwrite ? file.commit() : file.commitNew()

@@ -95,7 +95,7 @@ export class Reader {
   tree(place: Place, stat: Stats, path = ''): Task<void> {
     const { meter } = this.#job
     return walk(place, stat, {
-      visit: (entry) => this.#visit({ ...entry, path: joinNames(path, entry.relative) }, entry, place.real),
+      visit: (entry) => this.#visit(Object.assign(entry, { path: joinNames(path, entry.relative) }), place.real),
       unreadable(entry, error) {
         throw relabel(error, entry.real)
       },
@@ -104,14 +104,14 @@ export class Reader {
     })
   }
 
-  *#visit(member: Member, entry: Entry, top: string): Task<void> {
+  *#visit(member: Member, top: string): Task<void> {
     const { chooser, meter } = this.#job
     try {
       const reason = ifThere(() => isSidecar(member))
         ? 'sidecar'
         : (chooser.leftOut(member) ?? (yield* this.#take(member, top)))
       if (reason) meter.skip(member.path, reason)
-      entry.enter &&= !reason
+      member.enter &&= !reason
     } catch (error) {
       // An error with no path came from writing, and is labelled with the place that was written to.
       throw (error as NodeJS.ErrnoException)?.path ? relabel(error, member.real) : error

@@ -5,7 +5,7 @@ import { type Request, trace } from '../core/index.js'
 import { SecretList } from '../state/secret-list.js'
 import * as sys from '../sys/fs.js'
 import { identityOf } from '../sys/io.js'
-import { child, fold, paths } from '../sys/platform.js'
+import { child, fold, lazy, paths } from '../sys/platform.js'
 import { PathSet, parentOf } from '../tree/patterns.js'
 import { joinNames, pathInside } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
@@ -51,6 +51,7 @@ export class Sensitivity {
   /** Where secrets and credentials really are, by real path and, for hard links, by identity. */
   readonly #targets = new Map<string, Sensitive>()
   readonly #inodes = new Map<string, Sensitive>()
+  readonly #realSource = lazy(() => this.#trace(this.#source.path)?.real ?? '')
   #parent = { given: '', real: '', names: [] as string[] }
 
   constructor(source: Request, secrets: readonly string[]) {
@@ -61,10 +62,12 @@ export class Sensitivity {
 
   /** Takes in the list of the directory at `dir`, a path from `root`, and returns the paths from there that may be new. */
   readList(dir: string, root = this.#source.path): string[] {
-    const [at, key] = [paths.resolve(root, dir), `${root}\0${dir}`]
-    const list = this.#lists.get(key) ?? new SecretList(at, this.#source.policy)
+    const key = `${root}\0${dir}`
+    const list = this.#lists.get(key) ?? new SecretList(paths.resolve(root, dir), this.#source.policy)
     this.#lists.set(key, list)
-    const names = [...(list.changedNames() ?? [])].flatMap((name) => pathInside(root, paths.resolve(at, name)) || [])
+    const changed = list.changedNames()
+    if (!changed) return []
+    const names = [...changed].flatMap((name) => pathInside(root, paths.resolve(root, dir, name)) || [])
     for (const name of names) for (const { paths } of [this.#exact, this.#caseless]) paths.add(name)
     return names
   }
@@ -112,14 +115,16 @@ export class Sensitivity {
     return stat.isFile() && stat.nlink > 1 && this.#inodes.size > 0 ? this.#inodes.get(identityOf(at, stat)) : undefined
   }
 
+  /** The app could not have stored anything behind a link that we may not follow. */
+  #trace(path: string): ReturnType<typeof trace> | undefined {
+    return ifFollowable(() => trace(path, this.#source.caller))
+  }
+
   /** Notes what a sensitive name really is, and returns that. */
   note(path: string, why: Sensitive): Stats | undefined {
-    // The app could not have stored anything behind a link that we may not follow.
-    const target = (each: string) => ifFollowable(() => trace(each, this.#source.caller))
-    const { real, stat } = target(path) ?? {}
+    const { real, stat } = this.#trace(path) ?? {}
     // A link to the source, or above it, does not make everything a secret.
-    if (!real || (stat?.isDirectory() && pathInside(real, target(this.#source.path)?.real ?? '') !== undefined))
-      return undefined
+    if (!real || (stat?.isDirectory() && pathInside(real, this.#realSource()) !== undefined)) return undefined
     if (!this.#targets.has(fold(real))) this.#targets.set(fold(real), why)
     if (stat?.isFile() && !this.#inodes.has(identityOf(real, stat))) this.#inodes.set(identityOf(real, stat), why)
     return stat

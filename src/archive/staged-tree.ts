@@ -4,7 +4,7 @@ import type { Stats } from 'node:fs'
 import { CREATE_NEW, type Dir, makeOwn, type Place, type Request, reconcileOpened, verifyMode } from '../core/index.js'
 import { hasCode, systemError } from '../errors.js'
 import { actsForOwner } from '../policy/decide.js'
-import { decideMode } from '../policy/mode.js'
+import { decideMode, isExecutable } from '../policy/mode.js'
 import { asManaged } from '../policy/policy.js'
 import type { Flusher } from '../sys/flusher.js'
 import * as sys from '../sys/fs.js'
@@ -62,6 +62,8 @@ export class StagedTree implements Disposable {
   readonly #flusher: Flusher | undefined
   /** The directories on the way to the last entry, since the next is most often beside it. */
   readonly #open: { readonly name: string; readonly dir: Dir }[] = []
+  /** The path of the last of them. The top itself has no parent. */
+  #parent: string | undefined
   /** Every directory, with its time if it has one. Making entries in it changes that, so it is set last. */
   readonly directories = new Map<string, number | undefined>()
   /** Links are made last, so that nothing can be written through one. */
@@ -78,8 +80,14 @@ export class StagedTree implements Disposable {
 
   /** The place of a path, whose missing parents are made. One that is a file is `ENOTDIR`. */
   #place(path: string): Place {
-    const names = path ? [TOP, ...path.split('/')] : [TOP]
-    const name = names.pop() as string
+    const parent = path ? parentOf(path) : undefined
+    if (parent !== this.#parent) this.#goTo(parent)
+    return this.#current.vacancy(path ? path.slice(path.lastIndexOf('/') + 1) : TOP)
+  }
+
+  #goTo(parent: string | undefined): void {
+    const names = parent === undefined ? [] : parent ? [TOP, ...parent.split('/')] : [TOP]
+    this.#parent = undefined
     let depth = 0
     while (depth < names.length && this.#open[depth]?.name === names[depth]) depth++
     this.#closeBelow(depth)
@@ -88,7 +96,7 @@ export class StagedTree implements Disposable {
       const stat = this.#makeDirectory(names.slice(1, depth + 1).join('/'), place)
       this.#open.push({ name: place.name, dir: place.dir.enter(place, stat) })
     }
-    return this.#current.vacancy(name)
+    this.#parent = parent
   }
 
   get #current(): Dir {
@@ -130,7 +138,7 @@ export class StagedTree implements Disposable {
   }
 
   *file(path: string, { mode, mtimeMs }: FileFacts, fill: Fill): Task<void> {
-    const req = requestFor(this.destination, path, 'file', (mode & 0o100) !== 0)
+    const req = requestFor(this.destination, path, 'file', isExecutable(mode))
     const place = this.#place(path)
     const create = () => sys.open(place.at, CREATE_NEW | SAFE_FLAGS, decideMode(req))
     let fd: number

@@ -1,5 +1,6 @@
 import type { Stats } from 'node:fs'
 import type { Header, HeaderData } from 'tar/header'
+import { isExecutable } from '../policy/mode.js'
 import type { Task } from '../sys/task.js'
 import { toBytes } from '../text.js'
 import { joinNames } from '../tree/select.js'
@@ -9,6 +10,8 @@ import type { Sink } from './reader.js'
 
 export const BLOCK = 512
 const ZEROS = Buffer.alloc(2 * BLOCK)
+
+const NO_OWNER: HeaderData = { uid: 0, gid: 0, size: 0 }
 
 /** What a ustar header can hold as it is. */
 const FITS = /^[ -~]{0,99}$/
@@ -39,7 +42,7 @@ export class TarWriter implements Sink {
   }
 
   *file(path: string, stat: Stats, fd: number | undefined, size: number): Task<boolean> {
-    const mode = stat.mode & 0o100 ? 0o700 : 0o600
+    const mode = isExecutable(stat.mode) ? 0o700 : 0o600
     yield* this.#member(`${this.#top}/${path}`, { type: 'File', mode, mtime: timeOf(stat), size })
     let missing = size
     for (let count = -1; missing > 0 && count !== 0; missing -= count) {
@@ -74,7 +77,8 @@ export class TarWriter implements Sink {
 
   #header(data: HeaderData): Task<void> {
     const block = Buffer.allocUnsafe(BLOCK).fill(0)
-    new this.#Header({ uid: 0, gid: 0, size: 0, ...data }).encode(block)
+    // The constructor would copy the fields through several lists, which takes longer than encoding them.
+    Object.assign(new this.#Header(), NO_OWNER, data).encode(block)
     return this.#out.write(block)
   }
 

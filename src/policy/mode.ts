@@ -37,6 +37,8 @@ export interface Rule {
 
 export type CarveOut = 'skip-chmod' | 'managed' | 'container'
 
+export const isExecutable = (mode: number): boolean => (mode & 0o100) !== 0
+
 export const isDirectoryKind = (kind: Kind): boolean => kind !== 'file' && kind !== 'database'
 
 /** Whether a new entry keeps whatever the umask leaves of its creation mode. */

@@ -45,8 +45,10 @@ export const parentOf = (path: string): string => path.slice(0, Math.max(path.la
 
 /** A path and each directory above it, the shortest first. */
 export function lineageOf(path: string): string[] {
-  const ends = [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index))
-  return [...ends, path]
+  const lineage = []
+  for (let end = path.indexOf('/'); end >= 0; end = path.indexOf('/', end + 1)) lineage.push(path.slice(0, end))
+  lineage.push(path)
+  return lineage
 }
 
 /** Looking a path up takes the same time however many literal paths there are. */
