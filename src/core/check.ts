@@ -2,10 +2,19 @@
 
 import type { Stats } from 'node:fs'
 import { judgeWay } from '../policy/ancestry.js'
-import { actsForOwner, isForeign, ownerCould, type Plan, toleratesForeign, type Use } from '../policy/decide.js'
+import {
+  actsForOwner,
+  isForeign,
+  ownerCould,
+  type Plan,
+  toleratesForeign,
+  toleratesUnmapped,
+  type Use,
+} from '../policy/decide.js'
 import { isDirectoryKind, isExcused, STICKY, WORLD_WRITE } from '../policy/mode.js'
 import { asManaged, hasCarveOut } from '../policy/policy.js'
 import { isProtectedPath, isSystemPath } from '../policy/protected.js'
+import { isUnmapped } from '../sys/machine.js'
 import { canPin } from '../sys/pin.js'
 import { child, isWindows, platform } from '../sys/platform.js'
 import type { Place } from './dir.js'
@@ -52,13 +61,16 @@ export function checkType(req: Request, stat: Stats): void {
   if (!(directory ? stat.isDirectory() : stat.isFile())) throw wrongType(req.path, stat, directory)
 }
 
+function checkForeign(req: Request, { dir }: Place, stat: Stats, use: Use): void {
+  const tolerates = isUnmapped(stat.uid) ? toleratesUnmapped : toleratesForeign
+  if (tolerates(req, use, dir.stat)) return
+  throw foreignOwner(req.path, stat, req, tolerates({ ...req, policy: asManaged(req.policy) }, use, dir.stat))
+}
+
 /** May this existing entry be used? */
 export function checkEntry(req: Request, place: Place, stat: Stats, use: Use): void {
   checkType(req, stat)
-  if (isForeign(req, stat) && !toleratesForeign(req, use, place.dir.stat)) {
-    const shareable = toleratesForeign({ ...req, policy: asManaged(req.policy) }, use, place.dir.stat)
-    throw foreignOwner(req.path, stat, req, shareable)
-  }
+  if (isForeign(req, stat)) checkForeign(req, place, stat, use)
   if (use !== 'reconcile') checkBehindLink(req, place, use, stat)
 }
 

@@ -6,6 +6,7 @@ import { changesOwner, type Facts, type Plan, permissions, userOf } from '../pol
 import { declare, declareOwner } from '../policy/describe.js'
 import type { Rule } from '../policy/mode.js'
 import { type Policy, sharesWithGroup } from '../policy/policy.js'
+import { isUnmapped } from '../sys/machine.js'
 import { octal, quote } from '../text.js'
 import type { Request } from './request.js'
 
@@ -48,7 +49,8 @@ export function leafLink({ path, follow }: Request): PrivateFsError {
 
 export function untrustedLink(path: string, link: Stats, caller: number): PrivateFsError {
   const found = `${quote(path)} is a symbolic link that uid ${link.uid} made to something that is not its own.`
-  const fix = `Remove it or, if you trust where it leads, ${byRoot(caller, `chown -h ${caller} ${quote(path)}`)}.`
+  const adopt = isUnmapped(link.uid) ? 'make it anew' : byRoot(caller, `chown -h ${caller} ${quote(path)}`)
+  const fix = `Remove it or, if you trust where it leads, ${adopt}.`
   return new PrivateFsError('ERR_SYMLINK', `${found} ${fix}`, path)
 }
 
@@ -68,6 +70,10 @@ export function beyondOwner(path: string, real: string, { policy }: Rule): Priva
 
 /** `shareable` says whether declaring a group's share would let the entry be used. */
 export function foreignOwner(path: string, stat: Stats, { policy, caller }: Rule, shareable = false): PrivateFsError {
+  if (isUnmapped(stat.uid)) {
+    const message = `${quote(path)} belongs to an account outside this user namespace. From outside it, give the entry to the account that runs this process, or move it away.`
+    return new PrivateFsError('ERR_FOREIGN_OWNER', message, path)
+  }
   const found = `${quote(path)} belongs to uid ${stat.uid}, not to this process (uid ${caller}).`
   const chown = byRoot(caller, `chown ${userOf({ policy, caller })} ${quote(path)}`)
   const other = shareable ? `${declareManaged(policy)} if a group shares it on purpose` : 'move it away'

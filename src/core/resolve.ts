@@ -4,10 +4,11 @@
 import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
 import { judgeWay, lineage, ownEntryIn, type Step, type Way } from '../policy/ancestry.js'
-import { mayFollow, type Who } from '../policy/decide.js'
+import { mayFollow, passesForRoot, type Who } from '../policy/decide.js'
 import { hasCarveOut } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
 import { isSameEntry } from '../sys/io.js'
+import { isUnmapped } from '../sys/machine.js'
 import { canPin, pinDirect, pinTraced } from '../sys/pin.js'
 import { child, isWindows, paths, rootOf, SEPARATOR } from '../sys/platform.js'
 import { Dir, type Place } from './dir.js'
@@ -31,6 +32,10 @@ function readLink(path: string, link: Stats): string {
   }
   throw keepsChanging(path)
 }
+
+/** Two unmapped owners may be two accounts, so such a link is judged by where it stands and not by its target. */
+const isTrusted = (caller: number, link: Stats, parent: Stats, target: Stats | undefined): boolean =>
+  link.uid !== caller && isUnmapped(link.uid) ? passesForRoot(parent) : mayFollow(caller, link, target)
 
 /** Where a path leads. */
 export interface Traced {
@@ -63,7 +68,7 @@ export function trace(path: string, caller: number): Traced {
     if (!step.stat?.isSymbolicLink()) return step
     if (++links > MAX_LINKS) throw systemError('ELOOP', path)
     const target = follow(readLink(entry, step.stat), parent)
-    if (!mayFollow(caller, step.stat, target.stat)) throw untrustedLink(entry, step.stat, caller)
+    if (!isTrusted(caller, step.stat, parent.stat as Stats, target.stat)) throw untrustedLink(entry, step.stat, caller)
     return target
   }
   const end = follow(path)

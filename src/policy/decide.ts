@@ -48,9 +48,21 @@ export function toleratesForeign({ policy, secret }: Rule, use: Use, parent: Fac
   return toleratesOwners(policy) && !(parent.mode & STICKY) && !(secret && use === 'write')
 }
 
+/**
+ * In a user namespace every account from outside, root too, shows as one unmapped owner. It is taken for root, except
+ * where other accounts could have made the entry.
+ */
+export const passesForRoot = (parent: Facts): boolean => !(parent.mode & 0o022)
+
 /** A link is safe if its maker could gain nothing by pointing it there. */
 export const mayFollow = (caller: number, link: Facts, target: Facts | undefined): boolean =>
   link.uid === 0 || link.uid === caller || link.uid === target?.uid
+
+/** Whether an unmapped owner's entry may be used. Its bytes are never changed, since nothing shows who would read them. */
+export function toleratesUnmapped(rule: Rule, use: Use, parent: Facts): boolean {
+  if (use === 'read' && passesForRoot(parent)) return true
+  return toleratesForeign(rule, use, parent) && (use !== 'write' || isDirectoryKind(rule.kind))
+}
 
 /** Whether any account at all could have put this entry there. */
 export const isPlanted = (who: Who, entry: Facts, parent: Facts): boolean =>

@@ -1,7 +1,7 @@
 // What the machine says about itself.
 
 import * as sys from './fs.js'
-import { os } from './platform.js'
+import { lazy, os } from './platform.js'
 
 /** A file that describes the machine. Where it is missing or hidden, it says nothing. */
 export function readSystemFile(path: string, encoding: BufferEncoding = 'utf8'): string {
@@ -26,6 +26,20 @@ export const containerSigns = (): ContainerSigns => ({
   cgroup: readSystemFile('/proc/1/cgroup'),
   mountinfo: readSystemFile('/proc/self/mountinfo'),
 })
+
+function findUnmapped(): { uid?: number } {
+  const map = readSystemFile('/proc/self/uid_map')
+  const uid = Number.parseInt(readSystemFile('/proc/sys/kernel/overflowuid') || '65534', 10)
+  const ranges = [...map.matchAll(/(\d+) +\d+ +(\d+)/g)]
+  // Where that number is mapped too, it may be an account's.
+  const isMapped = ranges.some(([, first, count]) => uid >= Number(first) && uid - Number(first) < Number(count))
+  return ranges.length === 0 || isMapped ? {} : { uid }
+}
+
+const unmapped = lazy(findUnmapped)
+
+/** Whether an owner is the one as which this user namespace shows every account that it does not know. */
+export const isUnmapped = (uid: number): boolean => uid === unmapped().uid
 
 /** The home directory of this process. An account with no HOME and no passwd entry has none. */
 export function processHome(): string | undefined {

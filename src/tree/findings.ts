@@ -7,6 +7,7 @@ import { declareOwner } from '../policy/describe.js'
 import { excessBits, GROUP, GROUP_AND_OTHER, type Rule } from '../policy/mode.js'
 import { sharesWithGroup } from '../policy/policy.js'
 import { isStale } from '../state/names.js'
+import { isUnmapped } from '../sys/machine.js'
 import { isWindows } from '../sys/platform.js'
 import { octal, quote } from '../text.js'
 import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE, type Reach } from './exposure.js'
@@ -94,7 +95,10 @@ function whoCan({ rule, stat, exposure }: Issue, it: string): string {
 }
 
 function whoOwns({ rule, stat }: Issue, it: string): string {
-  const hint = userOf(rule) === 0 ? `; if that is the app's account, ${declareOwner(rule.policy, stat.uid)}` : ''
+  const hint =
+    userOf(rule) === 0 && !isUnmapped(stat.uid)
+      ? `; if that is the app's account, ${declareOwner(rule.policy, stat.uid)}`
+      : ''
   return `uid ${stat.uid} owns ${it}${hint}`
 }
 

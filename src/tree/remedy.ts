@@ -5,6 +5,7 @@ import { belongsToVolume, permissions, userOf } from '../policy/decide.js'
 import { excessBits, GROUP_AND_OTHER, strictMode } from '../policy/mode.js'
 import { sharesWithGroup } from '../policy/policy.js'
 import { isSqliteName } from '../state/databases.js'
+import { isUnmapped } from '../sys/machine.js'
 import { octal, quote } from '../text.js'
 import type { Issue } from './findings.js'
 
@@ -24,7 +25,7 @@ export function commandsFor(issue: Issue): string[] {
   if (code === 'stale-temp') return ['rm -r']
   const chmod = excessBits(rule, stat.mode) ? [`chmod ${narrowing(issue)}`] : []
   // Root, unless it is told whose the tree is, would be taking the app's files away.
-  if (code === 'foreign-owner') return user === 0 ? [] : [chown, ...chmod]
+  if (code === 'foreign-owner') return user === 0 || isUnmapped(stat.uid) ? [] : [chown, ...chmod]
   if (code !== 'open-mode' || (user === 0 && belongsToVolume(rule, stat))) return []
   // Narrowing root's entry without taking it over would lock the app out.
   return stat.uid === 0 && user !== 0 && !sharesWithGroup(rule.policy) ? [chown, ...chmod] : chmod

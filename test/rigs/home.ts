@@ -1,4 +1,5 @@
 import * as pfs from '../../src/index.ts'
+import { tryAs } from './child.ts'
 import { at } from './files.ts'
 
 export const DECLARED = {
@@ -15,3 +16,14 @@ export const opener =
     pfs.openHome({ ...declared, dir: at('h'), onFinding() {}, ...options })
 
 export const open = opener(DECLARED)
+
+/** Gives a function that opens the home `h` as an account in another process, and runs `fn` there with it. */
+export const openerAs =
+  (declared) =>
+  (account, fn = () => {}, options = {}, ...args) =>
+    tryAs(
+      account,
+      `async (tools, options, ...args) => (${fn})(await tools.pfs.openHome({ ...options, onFinding() {} }), tools, ...args)`,
+      { ...declared, dir: at('h'), ...options },
+      ...args,
+    )

@@ -25,6 +25,7 @@ export const NEED_ROOT = ['root', 'mounts', 'bindfs']
 export const RIGS = [
   ...Object.keys(SPECIAL),
   'strace',
+  'bwrap',
   'chromium',
   'zsh',
   'dash',

@@ -5,7 +5,7 @@ import path from 'node:path'
 import { expect } from 'vitest'
 import { ALICE, BOB, exec, must, program, readableBy, runAs, TEAM, tryAs } from '../rigs/child.ts'
 import { at, dir, failure, file, link, listing, modeOf, namesIn, ownerOf, textOf } from '../rigs/files.ts'
-import { opener } from '../rigs/home.ts'
+import { opener, openerAs } from '../rigs/home.ts'
 import { bindfs, mounts, READ_ONLY } from '../rigs/mounts.ts'
 import { needs } from '../rigs/needs.ts'
 
@@ -13,13 +13,7 @@ const test = needs('root')
 const DECLARED = { app: 'acme', dirs: ['logs'], files: ['config.json'], secrets: ['auth.json'] }
 const open = opener(DECLARED)
 
-/** Starts up in another process, then runs `fn` there with the home. */
-const inHome = (account, fn, options = {}) =>
-  tryAs(account, `async (tools, options) => (${fn})(await tools.pfs.openHome({ ...options, onFinding() {} }), tools)`, {
-    ...DECLARED,
-    dir: at('h'),
-    ...options,
-  })
+const inHome = openerAs(DECLARED)
 
 const saveToken = async (home) => {
   await home.writeFile('auth.json', 'token')
