@@ -16,7 +16,7 @@ import { asManaged, hasCarveOut } from '../policy/policy.js'
 import { isProtectedPath, isSystemPath } from '../policy/protected.js'
 import { isUnmapped } from '../sys/machine.js'
 import { canPin } from '../sys/pin.js'
-import { child, isWindows, platform } from '../sys/platform.js'
+import { child, isWindows, paths, platform } from '../sys/platform.js'
 import type { Place } from './dir.js'
 import {
   beyondOwner,
@@ -39,14 +39,24 @@ export const SEARCH = 1
 
 const isBehindLink = (req: Request, place: Place): boolean => place.linked === true && actsForOwner(req)
 
+/** Whether the account could get to where a link leads, or root itself has chosen that way for it. */
+function ownerCouldReach(req: Request, place: Place, stat: Stats | undefined): boolean {
+  const { steps } = trace(req.path, req.caller)
+  const lastLink = steps.findLastIndex((step) => step.stat?.isSymbolicLink())
+  // So systemd gives a dynamic user its directory: through a link that only root can have put there.
+  const isGiven = stat?.isDirectory() && stat.uid === req.policy.owner?.uid
+  if (isGiven && judgeWay(req, steps.slice(0, lastLink + 1)).steady) return true
+  // The directories that the link itself lies under were the caller's choice.
+  const chosen = child(trace(paths.dirname(req.path), req.caller).real, '')
+  return trace(place.real, req.caller).steps.every(
+    ({ parent }) => !parent?.stat || chosen.startsWith(child(parent.path, '')) || ownerCould(req, parent.stat, SEARCH),
+  )
+}
+
 /** Behind a link, root acting for an account does only what that account could do itself. */
 function checkBehindLink(req: Request, place: Place, use: Use, stat: Stats | undefined): void {
   if (!isBehindLink(req, place)) return
-  // The directories that the link itself lies under were the caller's choice.
-  let could = trace(place.real, req.caller).steps.every(
-    ({ parent }) =>
-      !parent?.stat || req.path.startsWith(child(parent.path, '')) || ownerCould(req, parent.stat, SEARCH),
-  )
+  let could = ownerCouldReach(req, place, stat)
   if (stat && use !== 'replace') could &&= ownerCould(req, stat, use === 'read' ? READ : WRITE)
   else {
     const dir = place.dir.stat

@@ -76,6 +76,27 @@ needs('root', 'bwrap')(
   },
 )
 
+test("root works for a dynamic user through root's link into a closed directory", async () => {
+  dir('lib/private', 0o700)
+  dir('lib/private/acme', 0o755, 61234)
+  file('lib/private/acme/real.json', 0o644, { uid: 61234 })
+  link('lib/private/acme/config.json', 'real.json', 61234)
+  const home = await open({ dir: link('lib/acme', 'private/acme') })
+  await refresh(home)
+  await home.writeFile('config.json', 'new')
+  await home.importArchive((await home.exportArchive()).path, { overwrite: true })
+  expect([home.findings, ownerOf(home.path('auth.json')), modeOf(home.dir)]).toEqual([[], '61234:61234', 0o700])
+  expect((await exec([nodePath(), cliPath(), 'audit', home.dir, '--app', 'acme', '--fix'])).status).toBe(0)
+})
+
+test("root's link counts for nothing where the account could have moved it", async () => {
+  dir('h', 0o700, 1000)
+  const target = file('closed/shadow', 0o600)
+  link('h/auth.json', target)
+  expect(await inHome(ROOT, refresh)).toMatchObject({ code: 'ERR_SYMLINK' })
+  expect(textOf(target)).toBe('old')
+})
+
 const ACTIONS = {
   start: () => {},
   write: (home) => home.writeFile('config.json', 'new'),
