@@ -73,7 +73,7 @@ function* pack(source: Request<ExportOptions>, place: Place, stat: Stats, layout
     options.output === undefined
       ? child(exportDirectory(app && appName(app), options.dir, policy), nextName())
       : absolute(options.output)
-  const output: Request = { ...request(path, 'file', { policy, secret: true }), follow: 'never' }
+  const output: Request = { ...request(path, 'file', { policy, secret: true }), follow: 'never', unshared: true }
   let result: TransferResult | undefined
 
   function* fill(file: PendingFile): Task<void> {

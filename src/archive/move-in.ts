@@ -17,6 +17,7 @@ import {
 } from '../core/index.js'
 import { asItIs, hasCode, PrivateFsError, relabel, systemError } from '../errors.js'
 import { isExecutable } from '../policy/mode.js'
+import { sharesWithGroup } from '../policy/policy.js'
 import { appendSync } from '../state/append.js'
 import { hasSqliteHeader, isSqliteName, SIDECAR, SIDECARS } from '../state/databases.js'
 import { SECRET_LIST } from '../state/secret-list.js'
@@ -99,7 +100,9 @@ export class Move {
     if (old && !this.#overwrite) throw alreadyThere(req.path)
     if (old) refuseProtected(req, place.real, old)
     this.#clearSidecars(source, place, req)
-    if (this.#moving && !this.#rename(source, place)) yield* this.#copy(source, place, req)
+    // A secret that a group shares is replaced as a write would do it, so that nobody is locked out.
+    const keepsAccess = old?.isFile() && incoming.isFile() && req.secret && sharesWithGroup(req.policy)
+    if (this.#moving && (keepsAccess || !this.#rename(source, place))) yield* this.#copy(source, place, req)
   }
 
   *#directory(source: Place, place: Place, req: Request, path: string): Task<void> {

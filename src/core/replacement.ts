@@ -1,7 +1,15 @@
 // Replacing a file gives no account new access, and takes none away except where the policy narrows.
 
 import type { Stats } from 'node:fs'
-import { decideReplacement, differs, groupMatters, locksOutOwner, type Plan, permissions } from '../policy/decide.js'
+import {
+  decideReplacement,
+  differs,
+  groupMatters,
+  locksOutOwner,
+  mayTakeOver,
+  type Plan,
+  permissions,
+} from '../policy/decide.js'
 import { GROUP } from '../policy/mode.js'
 import { copyAcl, grant, haveAcls } from '../sys/acl.js'
 import * as sys from '../sys/fs.js'
@@ -23,7 +31,7 @@ export class Replacement implements Disposable {
   readonly old: Stats
   readonly #req: Request
   readonly #place: Place
-  readonly #plan: Plan
+  #plan: Plan
   /** Holds the old file while its ACL may matter, so that the ACL and the plan come from one and the same file. */
   #pin: number | undefined
   /** Whether the old file has an ACL, and whether its directory has. */
@@ -56,15 +64,24 @@ export class Replacement implements Disposable {
     return this.#acls.includes(true)
   }
 
+  /** Outside a home, the file's directory stands in for one. */
+  #mayTakeOver(): boolean {
+    const [req, parent] = [this.#req, this.#place.dir.stat]
+    return mayTakeOver(req, this.old, parent, req.home ? sys.stat(req.home.dir) : parent)
+  }
+
   /** Gives an owner-only file the owner and the group, and only then the ACL and the mode, that the old one passes on. */
   *copyAccess(fd: number, staged: Stats, signal?: AbortSignal): Task<Outcome> {
-    const [req, plan, handle] = [this.#req, this.#plan, byDescriptor(fd)]
+    const [req, handle] = [this.#req, byDescriptor(fd)]
     const bring = (stat: Stats, to: Plan): Changed => (isDue(stat, to) ? change(handle, stat, to) : { stat })
-    let { stat, denial } = bring(staged, { ...plan, mode: permissions(staged) | 0o600 })
-    if (!isWindows && plan.gid !== undefined && stat.gid !== plan.gid && groupMatters(plan.mode)) {
-      throw cannotKeepGroup(req, plan.gid, denial)
+    let { stat, denial } = bring(staged, { ...this.#plan, mode: permissions(staged) | 0o600 })
+    const { gid = stat.gid, mode } = this.#plan
+    if (!isWindows && stat.gid !== gid && groupMatters(mode)) {
+      if (!req.secret) throw cannotKeepGroup(req, gid, denial)
+      this.#plan = { mode: mode & ~GROUP }
     }
-    if (locksOutOwner(req, this.old, stat, plan)) throw wouldLockOut(req, this.old)
+    const plan = this.#plan
+    if (locksOutOwner(this.old, stat, plan) && !this.#mayTakeOver()) throw wouldLockOut(req, this.old)
     if (this.#pin !== undefined && (yield* this.involvesAcl())) {
       const { at } = this.#place.dir.vacancy(stagedName())
       using spare = closer(sys.open(at, CREATE_NEW, 0o600))

@@ -22,6 +22,13 @@ export interface Options {
 
 export const OPTIONS: Schema<Options> = { policy: PARSED, secret: FLAG, followSymlinks: FLAG }
 
+/** The home that a path lies in, for the few decisions that depend on it. */
+export interface Enclosure {
+  readonly dir: string
+  /** What kind of directory a missing parent is, by its real path. */
+  kindOf(real: string): Kind
+}
+
 /** One call on one absolute path. */
 export interface Request<T = unknown> extends Rule {
   readonly path: string
@@ -31,6 +38,7 @@ export interface Request<T = unknown> extends Rule {
   readonly host: Host
   /** How many of the directories above the path are secrets, should they have to be made. */
   readonly secretParents?: number
+  readonly home?: Enclosure
   /** The path lies behind a link that was followed. */
   readonly linked?: boolean
 }
@@ -68,7 +76,13 @@ export function absolute(input: PathLike): string {
 }
 
 /** `options` have been through `readOptions`, or are the library's own. */
-export function request<T extends Options>(path: PathLike, kind: Kind, options: T, secretParents = 0): Request<T> {
+export function request<T extends Options>(
+  path: PathLike,
+  kind: Kind,
+  options: T,
+  secretParents = 0,
+  home?: Enclosure,
+): Request<T> {
   const policy = policyOf(options)
   return {
     path: absolute(path),
@@ -80,6 +94,7 @@ export function request<T extends Options>(path: PathLike, kind: Kind, options: 
     follow: options.followSymlinks ? 'yes' : 'if-asked',
     host: new LocalHost(policy),
     secretParents,
+    home,
   }
 }
 

@@ -8,6 +8,7 @@ import {
   GROUP_AND_OTHER,
   isDirectoryKind,
   leftBy,
+  OTHER,
   type Rule,
   SETGID,
   STICKY,
@@ -129,7 +130,7 @@ export function decideExisting(rule: Rule, entry: Facts): Plan {
   const current = permissions(entry)
   if (isForeign(rule, entry)) return { mode: current, reason: 'foreign-owner' }
   if (belongsToVolume(rule, entry)) {
-    return { mode: rule.kind === 'home' || leftBy(rule) ? current : current & ~0o007, reason: 'volume' }
+    return { mode: rule.kind === 'home' || leftBy(rule) ? current : current & ~OTHER, reason: 'volume' }
   }
   const mode = decideMode(rule, current) & (rule.neverWidens ? current : 0o7777)
   const handOver = rule.caller === 0 && entry.uid === 0 && !rule.policy.managed
@@ -139,19 +140,32 @@ export function decideExisting(rule: Rule, entry: Facts): Plan {
   return rule.keepsOwner && changesOwner(entry, decided) ? { mode: current } : decided
 }
 
-/** For a file that takes the place of `old`, which lies in `parent`. */
-export function decideReplacement(rule: Rule, old: Facts, parent: () => Facts): Plan {
-  const { owner } = rule.policy
-  if (rule.secret) {
-    // Root refreshing a service's token must not take it away from the service, unless anyone could have planted it.
-    const ownerDecides = owner?.uid !== undefined && !rule.policy.managed
-    const inherits = rule.caller === 0 && !ownerDecides && isForeign(rule, old) && !isPlanted(rule, old, parent())
-    return plan(rule, decideMode(rule), inherits ? old : owner)
-  }
-  const { mode, uid = old.uid, gid = old.gid, reason } = decideExisting(rule, old)
-  return plan(rule, mode & 0o777, leftBy(rule) ? { uid, gid } : owner, reason)
+/** Under managed, a secret that its group could use stays so. Nothing is passed on from one that anyone could have planted. */
+function decideSecretReplacement(rule: Rule, old: Facts, parent: () => Facts): Plan {
+  const { owner, managed } = rule.policy
+  const foreign = isForeign(rule, old)
+  if (foreign && isPlanted(rule, old, parent())) return plan(rule, decideMode(rule), owner)
+  // Root refreshing a service's token must not take it away from the service.
+  const next = rule.caller === 0 && foreign && (managed || owner?.uid === undefined) ? old : owner
+  const kept = managed && !rule.unshared ? old.mode & GROUP : 0
+  return plan(rule, decideMode(rule) | kept, kept ? { uid: next?.uid, gid: old.gid } : next)
 }
 
-/** Whether the account that alone could read `old` would lose it to the owner of its `successor`. */
-export const locksOutOwner = ({ secret }: Rule, old: Facts, successor: Facts, { mode }: Plan): boolean =>
-  !secret && old.uid !== 0 && successor.uid !== old.uid && (mode & 0o444) === 0o400
+/** For a file that takes the place of `old`, which lies in `parent`. */
+export function decideReplacement(rule: Rule, old: Facts, parent: () => Facts): Plan {
+  if (rule.secret) return decideSecretReplacement(rule, old, parent)
+  const { mode, uid = old.uid, gid = old.gid, reason } = decideExisting(rule, old)
+  return plan(rule, mode & 0o777, leftBy(rule) ? { uid, gid } : rule.policy.owner, reason)
+}
+
+/** Whether the account that owned `old` could not read its `successor`. */
+export const locksOutOwner = (old: Facts, successor: Facts, { mode }: Plan): boolean =>
+  old.uid !== 0 && successor.uid !== old.uid && (mode & 0o444) === 0o400
+
+/** Whether a secret may be taken from its owner. Where a group shares the home, only the home's owner may take one back. */
+export const mayTakeOver = (rule: Rule, old: Facts, parent: Facts, home: Facts): boolean =>
+  rule.secret && (!rule.policy.managed || userOf(rule) === home.uid || isPlanted(rule, old, parent))
+
+/** How Kubernetes and systemd deliver a secret, on a read-only mount: the group's bits are there for the service. */
+export const looksDelivered = ({ secret }: Rule, entry: Facts, isRoots: boolean): boolean =>
+  secret && isRoots && !(entry.mode & OTHER)

@@ -6,6 +6,7 @@ import { dirModeOf, fileModeOf, hasCarveOut, type Policy, toleratesOwners } from
 export const STICKY = 0o1000
 export const SETGID = 0o2000
 export const GROUP = 0o070
+export const OTHER = 0o007
 export const GROUP_AND_OTHER = 0o077
 export const WORLD_WRITE = 0o002
 
@@ -29,6 +30,8 @@ export interface Rule {
   readonly commonIn?: Facts
   /** The new file is a program, which whoever may read it may run. */
   readonly executable?: boolean
+  /** The new file is a secret that no group may read, even if it could read the file that is replaced. */
+  readonly unshared?: boolean
   /** No bit is added, not even to give a home its mode. */
   readonly neverWidens?: boolean
   /** Root's entries in an account's directory are left as they are, rather than handed over or removed. */

@@ -518,7 +518,7 @@ describe('between accounts', () => {
       'ERR_FOREIGN_OWNER',
     )
     await pfs.writePrivateFile(path, 'new', { policy: managed, secret: true })
-    expect(path).toHaveMode(0o600)
+    expect(path).toHaveMode(0o660)
     dir('shared', 0o1777)
     expect(await code(() => pfs.writePrivateFile(path, 'x', { policy: managed }))).toBe('ERR_FOREIGN_OWNER')
   })

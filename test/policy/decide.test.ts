@@ -6,19 +6,38 @@ const [managed, container, skipChmod, secret, homeMode] = [true, true, true, tru
 const owner = { uid: 1000, gid: 50 }
 
 test.each([
-  [{}, 1001, 1000, 0o600, true],
-  [{}, 1001, 1001, 0o600, false],
-  [{}, 0, 1000, 0o600, false],
-  [{}, 1001, 1000, 0o640, false],
-  [{}, 1001, 1000, 0o604, false],
-  [{}, 1001, 1000, 0o200, false],
-  [{ secret }, 1001, 1000, 0o600, false],
-])(
-  'under %o, passing a file from uid %i to %i with mode %i locks its owner out: %s',
-  (options, from, to, mode, locks) => {
-    expect(decide.locksOutOwner(rule('file', options), entry(mode, from), entry(0o600, to), { mode })).toBe(locks)
-  },
-)
+  [1001, 1000, 0o600, true],
+  [1001, 1001, 0o600, false],
+  [0, 1000, 0o600, false],
+  [1001, 1000, 0o640, false],
+  [1001, 1000, 0o604, false],
+  [1001, 1000, 0o200, false],
+])('passing a file from uid %i to %i with mode %i locks its owner out: %s', (from, to, mode, locks) => {
+  expect(decide.locksOutOwner(entry(mode, from), entry(0o600, to), { mode })).toBe(locks)
+})
+
+test.each([
+  [{ managed }, 0o770, 1000, false],
+  [{ container, secret }, 0o770, 1002, true],
+  [{ managed, secret }, 0o770, 1002, false],
+  [{ managed, secret }, 0o770, 1000, true],
+  [{ managed, secret }, 0o777, 1002, true],
+])("under %o, in a %i directory of uid %i's home, another's file may be taken over: %s", (options, mode, uid, may) => {
+  expect(decide.mayTakeOver(rule('file', options), entry(0o600, 1001), entry(mode, 0), entry(0o770, uid))).toBe(may)
+})
+
+test.each([
+  ['file', {}, 'read', 0o755, true],
+  ['file', {}, 'read', 0o775, false],
+  ['file', {}, 'read', 0o757, false],
+  ['file', {}, 'replace', 0o755, false],
+  ['file', { managed }, 'read', 0o775, true],
+  ['file', { managed }, 'replace', 0o775, true],
+  ['file', { managed }, 'write', 0o755, false],
+  ['dir', { managed }, 'write', 0o755, true],
+])("an unmapped owner's %s under %o for %s in a %i directory", (kind, options, use, parent, tolerated) => {
+  expect(decide.toleratesUnmapped(rule(kind, options), use, entry(parent))).toBe(tolerated)
+})
 
 test('a repair adds no bit to a home, and can leave what root would have to hand over', () => {
   const home = rule('home', { homeMode })
@@ -110,7 +129,10 @@ test.each([
   [{ caller: 0, owner }, entry(0o644), 0o700, { mode: 0o600, ...owner }],
   [{ managed }, entry(0o4660, 1001, 50), 0o770, { mode: 0o660, gid: 50, reason: 'foreign-owner' }],
   [{ caller: 0, container, owner }, entry(0o644, 0), 0o700, { mode: 0o644, ...owner, reason: 'container' }],
-  [{ managed, secret }, entry(0o660, 1001), 0o770, { mode: 0o600 }],
+  [{ managed, secret }, entry(0o664, 1001, 50), 0o770, { mode: 0o660, gid: 50 }],
+  [{ managed, secret }, entry(0o660, 1001, 50), 0o777, { mode: 0o600 }],
+  [{ container, secret }, entry(0o660, 1001, 50), 0o770, { mode: 0o600 }],
+  [{ caller: 0, managed, secret, owner }, entry(0o640, 1000, 60), 0o770, { mode: 0o640, uid: 1000, gid: 60 }],
   [{ caller: 0, secret }, entry(0o644, 0, 50), 0o770, { mode: 0o600 }],
   [{ caller: 0, managed, secret }, entry(0o600, 1001), 0o770, { mode: 0o600, uid: 1001, gid: 1001 }],
   [{ caller: 0, managed, secret }, entry(0o600, 1001), 0o777, { mode: 0o600 }],

@@ -64,7 +64,7 @@ describe.each(forms(pfs))('%s form', (_, api) => {
         await api.writePrivateFile(replaced, 'x', { policy, secret: true })
       })
       expect(reconciled).toHaveMode(policy.skipChmod ? 0o664 : policy.managed ? 0o660 : 0o600)
-      expect(replaced).toHaveMode(0o600)
+      expect(replaced).toHaveMode(policy.managed ? 0o660 : 0o600)
     })
   }
 

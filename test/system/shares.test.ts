@@ -35,6 +35,35 @@ const findingsOf = (home) => home.findings
 const modes = (...names) => Object.fromEntries(names.map((name) => [name, modeOf(at('h', name))]))
 const everything = () => fs.readdirSync(at('h'), { recursive: true }).map((name) => at('h', name))
 
+test("a member's refresh of a shared token leaves it to the service, and a new one is owner-only", async () => {
+  dir('h', 0o2770, 1000, TEAM)
+  for (const [old, kept] of [
+    [0o660, 0o660],
+    [0o664, 0o660],
+    [0o640, 0o640],
+  ]) {
+    file('h/auth.json', old, { uid: 1000, gid: TEAM })
+    expect(await inHome(MEMBER, refresh)).toMatchObject({ value: { mode: kept } })
+    expect(await inHome(SERVICE, (home) => home.readFile('auth.json', 'utf8'))).toEqual({ value: 'new' })
+  }
+  const source = file('incoming', 0o644)
+  await inHome(MEMBER, (home, _, source) => home.copyIn(source, 'auth.json', { overwrite: true }), {}, source)
+  expect(at('h/auth.json')).toHaveMode(0o640)
+  fs.rmSync(at('h/auth.json'))
+  expect(await inHome(SERVICE, refresh)).toMatchObject({ value: { mode: 0o600 } })
+})
+
+test('neither an export nor a secret that anyone could have planted passes on group bits', async () => {
+  dir('h', 0o2770, 1000, TEAM)
+  const output = file('h/backup.tgz', 0o660, { uid: 1000, gid: TEAM })
+  await inHome(SERVICE, (home, _, output) => home.exportArchive({ output }), {}, output)
+  expect(output).toHaveMode(0o600)
+  dir('h', 0o777, 1000)
+  const planted = file('h/auth.json', 0o666, OUTSIDER)
+  await refresh(await open({ managed: true }))
+  expect([modeOf(planted), ownerOf(planted)]).toEqual([0o600, '1000:1000'])
+})
+
 /** Shows the work directory as /mnt, since root's scratch directory in /tmp would pass for planted. */
 function inSandbox(...more) {
   const binds = ['--ro-bind', '/', '/', '--dev', '/dev', '--bind', at(), '/mnt', '--chdir', stage()]
