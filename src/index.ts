@@ -37,10 +37,18 @@ export {
   writePrivateFileSync,
 } from './core/index.js'
 export { type ErrorCode, PrivateFsError } from './errors.js'
+export type { Declarations } from './home/names.js'
 export { openHome, openHomeSync } from './home/open.js'
 export type { Home, HomeOptions } from './home/types.js'
 export { isContainer } from './policy/container.js'
-export { type Env, type Owner, type Policy, type PolicyOptions, resolvePolicy } from './policy/policy.js'
+export {
+  type Env,
+  type Owner,
+  type Policy,
+  type PolicyOptions,
+  type PolicySource,
+  resolvePolicy,
+} from './policy/policy.js'
 export { type AppendOptions, appendPrivateFile, appendPrivateFileSync } from './state/append.js'
 export type { ReadJsonOptions, UpdateJsonOptions, WriteJsonOptions } from './state/json.js'
 export { type Lock, type LockOptions, lockPrivateFile } from './state/lock.js'

@@ -119,7 +119,10 @@ needs()('a restored export follows the policy', async () => {
   const archive = (await pfs.exportArchive(at('source'), { app: 'acme' })).path
   await kit.withUmask(0o007, () => example('restore', [archive], { ACME_MANAGED: '1' }))
   expect(['empty', 'sessions/1.json'].map((name) => modeOf(inHome(name)))).toEqual([0o770, 0o660])
-  expect([textOf(inHome('sessions/1.json')), namesIn(inHome())]).toEqual(['old', ['empty', 'sessions']])
+  expect([textOf(inHome('sessions/1.json')), namesIn(inHome())]).toEqual([
+    'old',
+    ['.private-fs.json', 'empty', 'sessions'],
+  ])
 })
 
 needs()('a restore keeps a share open, and overwrites nothing', async () => {

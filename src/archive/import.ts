@@ -101,7 +101,7 @@ class Unpacking {
 
   /** Whether the path is, or lies in, something that this library keeps for itself. */
   #skipsOwn(path: string): boolean {
-    if (!path.toLowerCase().includes('private-fs-')) return false
+    if (!path.toLowerCase().includes('private-fs')) return false
     for (const each of lineageOf(path)) {
       const reason = ownReason(paths.posix.basename(each).toLowerCase())
       if (!reason) continue

@@ -111,7 +111,7 @@ export class Move {
     checkEntry(req, place, stat, 'write')
     // A home has been seen to at startup, and a shared directory is used as it is.
     const isOurs = !(path === '' && this.#destination.req.kind === 'home') && !isProtected(req, place.real, stat)
-    if (this.#moving && isOurs && !this.#destination.leadsToShare?.(path)) {
+    if (this.#moving && isOurs && req.kind !== 'parentOfShare') {
       const reconciled = reconcileInPlace(req, place, stat, 'write')
       verifyMode(req, reconciled)
       stat = reconciled.stat

@@ -1,6 +1,6 @@
 // What an entry's origin or contents say: that it is nobody's data, a browser's, or an earlier export.
 
-import { isSnapshotName, isWorkingName } from '../state/names.js'
+import { isSnapshotName, isWorkingName, RECORD } from '../state/names.js'
 import { SECRET_LIST } from '../state/secret-list.js'
 import * as sys from '../sys/fs.js'
 import { succeeds } from '../sys/io.js'
@@ -35,7 +35,7 @@ export interface Skipped {
 /** What this library keeps for itself, which would do harm in another place. */
 export function ownReason(name: string): SkipReason | undefined {
   if (isSnapshotName(name)) return 'snapshot'
-  return isWorkingName(name) ? 'staged' : name === SECRET_LIST ? 'record' : undefined
+  return isWorkingName(name) ? 'staged' : name === SECRET_LIST || name === RECORD ? 'record' : undefined
 }
 
 export const isLostAndFound = ({ name, stat }: Entry): boolean => name === 'lost+found' && stat.uid === 0

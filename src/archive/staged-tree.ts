@@ -4,7 +4,7 @@ import type { Stats } from 'node:fs'
 import { CREATE_NEW, type Dir, makeOwn, type Place, type Request, reconcileOpened, verifyMode } from '../core/index.js'
 import { hasCode, systemError } from '../errors.js'
 import { actsForOwner } from '../policy/decide.js'
-import { decideMode, isExecutable } from '../policy/mode.js'
+import { decideMode, isExecutable, type Kind } from '../policy/mode.js'
 import { asManaged } from '../policy/policy.js'
 import type { Flusher } from '../sys/flusher.js'
 import * as sys from '../sys/fs.js'
@@ -20,7 +20,7 @@ export interface Destination {
   readonly req: Request
   readonly isSecret?: (path: string) => boolean
   readonly isShared?: (path: string) => boolean
-  readonly leadsToShare?: (path: string) => boolean
+  readonly kindOf?: (path: string) => Kind
   /** Whether a link that stands at the path may be written through. */
   readonly follows?: (path: string) => boolean
   /** Called once nothing is found to be in the way. */
@@ -28,13 +28,14 @@ export interface Destination {
 }
 
 export function requestFor(
-  { req, isSecret, isShared }: Destination,
+  { req, isSecret, isShared, kindOf }: Destination,
   path: string,
-  kind: 'file' | 'dir',
+  type: 'file' | 'dir',
   executable = false,
 ): Request {
   const secret = req.secret || isSecret?.(path) === true
   const policy = !secret && isShared?.(path) ? asManaged(req.policy) : req.policy
+  const kind = (type === 'dir' && kindOf?.(path)) || type
   return { ...req, path: pathOf(req.path, { relative: path }), policy, secret, kind, executable, follow: 'never' }
 }
 

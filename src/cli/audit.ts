@@ -1,10 +1,14 @@
 import type { Stats } from 'node:fs'
 import { absolute, isProtected, type Request, request, serve, trace } from '../core/index.js'
 import { hasCode, systemError } from '../errors.js'
-import { adoptOwner, homeDirectory } from '../home/directory.js'
+import { type HomePolicy, homeDirectory, homePolicy } from '../home/directory.js'
+import { recordFindings } from '../home/record.js'
 import { inHome } from '../home/tree.js'
-import { admittedBits, GROUP_AND_OTHER } from '../policy/mode.js'
-import { type Policy, resolvePolicy, sharesWithGroup } from '../policy/policy.js'
+import { isVolume } from '../policy/decide.js'
+import { declareManaged } from '../policy/describe.js'
+import { admittedBits, declaresShare, GROUP_AND_OTHER } from '../policy/mode.js'
+import { type Declared, policyFrom, readDeclared, sharesWithGroup } from '../policy/policy.js'
+import { suspectedShare } from '../policy/record.js'
 import * as sys from '../sys/fs.js'
 import { runAsync } from '../sys/task.js'
 import { octal, quote } from '../text.js'
@@ -24,22 +28,33 @@ export interface AuditFlags {
   json?: boolean
 }
 
-/** Root acts for the directory's owner. If anyone could have planted it, the audit reports that owner instead. */
-function policyFor(req: Request): Policy {
+/** If anyone could have planted the directory, nothing that it shows is believed, and the audit reports its owner. */
+function policyFor(dir: string, declared: Declared): HomePolicy {
   try {
-    return adoptOwner(req)
+    return homePolicy(dir, declared)
   } catch (error) {
-    if (hasCode(error, 'ERR_UNSAFE_ANCESTOR')) return req.policy
+    if (hasCode(error, 'ERR_UNSAFE_ANCESTOR')) return { policy: policyFrom(declared), source: declared.source }
     throw error
   }
 }
 
-/** Why a repair might break a share that the command can't know of. */
-function shareWarning({ policy }: Request, stat: Stats, isHome: boolean): string | undefined {
-  if (sharesWithGroup(policy)) return undefined
-  // A home that others can enter but not list was made so on purpose, even if this shell lacks the app's variables.
-  const bits = admittedBits(policy) || (isHome && (stat.mode & 0o005) === 0o001 ? stat.mode & GROUP_AND_OTHER : 0)
-  return bits ? `The home mode ${octal(0o700 | bits)} lets other accounts in` : undefined
+/** Why a repair might break a share that the command can't know of. `exclude` says whether naming paths settles that. */
+interface Doubt {
+  readonly text: string
+  readonly exclude: boolean
+}
+
+function doubtOf(req: Request, stat: Stats, declared: Declared, recorded: readonly string[]): Doubt | undefined {
+  const { policy } = req
+  if (sharesWithGroup(policy) || recorded.length > 0) return undefined
+  const suspected = policy.app && !declaresShare(policy) ? suspectedShare(declared, stat) : undefined
+  if (suspected === 'group' && !isVolume(req, stat)) {
+    const text = `The home has mode ${octal(stat.mode)}, so group ${stat.gid} may share it on purpose. If it does, ${declareManaged(policy)}; otherwise pass --force.`
+    return { text, exclude: false }
+  }
+  const bits = admittedBits(policy) || (suspected === 'others' ? stat.mode & GROUP_AND_OTHER : 0)
+  const text = `The home mode ${octal(0o700 | bits)} lets other accounts in, so something here may be shared on purpose. Name each shared path with --exclude, or pass --force to narrow everything.`
+  return bits ? { text, exclude: true } : undefined
 }
 
 /** A misspelt --exclude would spare nothing. */
@@ -63,36 +78,44 @@ export async function audit(given: string | undefined, flags: AuditFlags): Promi
   const { app, fix = false, force, strict, json } = flags
   const isHome = app !== undefined
   if (fix && given === undefined && !isHome) throw new Error('--fix needs a directory or --app.')
-  const declared = resolvePolicy({ app })
-  const dir = isHome ? homeDirectory(given, declared) : absolute(given ?? '.')
-  const policy = policyFor(request(dir, 'dir', { policy: declared }))
+  const declared = readDeclared({ app })
+  const dir = isHome ? homeDirectory(given, policyFrom(declared)) : absolute(given ?? '.')
+  const { policy, source, found, record } = policyFor(dir, declared)
   const req = request(dir, 'dir', { policy })
   const { real, stat } = serve(req, () => trace(dir, req.caller))
   if (!stat) throw systemError('ENOENT', dir)
   const exclude = literalNames(dir, '--exclude', flags.exclude)
-  const excluded = exclude.map((relative) => pathOf(dir, { relative }))
+  const recorded = record && declaresShare(policy) ? record.shared : []
+  const pathsOf = (names: readonly string[]) => names.map((relative) => pathOf(dir, { relative }))
 
-  const warning = force ? undefined : shareWarning(req, stat, isHome)
-  const mustAsk = warning !== undefined && exclude.length === 0
-  if (fix && mustAsk) {
-    throw new Error(
-      `${warning}, so something here may be shared on purpose. Name each shared path with --exclude, or pass --force to narrow everything.`,
-    )
-  }
-  if (fix && warning) checkExcluded(dir, excluded)
-  const ending = mustAsk ? '  # add --exclude for each shared path, or --force' : force ? ' --force' : ''
+  const doubt = force ? undefined : doubtOf(req, stat, declared, recorded)
+  const mustAsk = doubt !== undefined && !(doubt.exclude && exclude.length > 0)
+  if (fix && mustAsk) throw new Error(doubt.text)
+  if (fix && doubt) checkExcluded(dir, pathsOf(exclude))
+  const hint = doubt?.exclude ? 'add --exclude for each shared path, or --force' : 'add --force if no group shares it'
+  const ending = mustAsk ? `  # ${hint}` : force ? ' --force' : ''
   const fixCommand = fix || isProtected(req, real, stat) ? undefined : fixCommandFor(req, exclude, ending)
-  const text = json ? undefined : new AuditReport({ dir, policy, fixCommand, excluded })
+  const spared = [...exclude, ...recorded]
+  const text = json ? undefined : new AuditReport({ dir, policy, source, fixCommand, excluded: pathsOf(spared) })
 
   const onProgress = ({ scanned, total }: Progress) =>
     showProgress(`${count(scanned, 'entry', 'entries')} scanned, ${count(total, 'finding')}`)
   // Without --app this may be any directory at all, so root's files in it stay root's.
   const root = isHome ? inHome({ ...req, kind: 'home' }) : { ...req, keepsOwner: true }
-  const job = { repair: fix, spared: selectShared(dir, exclude), onIssue: text?.onIssue, onChange: text?.onChange }
+  const job = {
+    repair: fix,
+    spared: selectShared(dir, spared),
+    knowsShares: recorded.length > 0,
+    onIssue: text?.onIssue,
+    onChange: text?.onChange,
+  }
   const report = await runAsync(scan(root, { strict, maxFindings: text && 0, onProgress }, job), dir).finally(
     clearProgress,
   )
-  if (text) print(text.lines(report))
-  else printJson(report)
-  return report.ok
+  const ofRecord = recordFindings(req, found)
+  const ok = report.ok && !(strict && ofRecord.length > 0)
+  const whole = { ...report, ok, total: report.total + ofRecord.length, findings: [...report.findings, ...ofRecord] }
+  if (text) print(text.lines(whole))
+  else printJson(isHome || record ? { ...whole, policySource: source } : whole)
+  return ok
 }

@@ -4,7 +4,7 @@ import type { Stats } from 'node:fs'
 import { dirname, relative, sep } from 'node:path'
 import { changes, decideExisting } from '../policy/decide.js'
 import { describePolicy } from '../policy/describe.js'
-import type { Policy } from '../policy/policy.js'
+import type { Policy, PolicySource } from '../policy/policy.js'
 import { octal, printable, quote } from '../text.js'
 import type { Exposure } from '../tree/exposure.js'
 import { EXPOSURES, type Issue, problemText, RANKS, rank } from '../tree/findings.js'
@@ -23,6 +23,7 @@ interface Change {
 export interface Run {
   readonly dir: string
   readonly policy: Policy
+  readonly source: PolicySource
   /** Absolute paths. */
   readonly excluded: readonly string[]
   /** The command line that repairs this tree, unless that is what has just run or it would be refused. */
@@ -83,11 +84,13 @@ export class AuditReport {
       repairable ||= groups.some(({ first }) => first.code === 'stale-temp' || repairedMode(first) !== undefined)
       sections.push(section(HEADINGS[exposure], groups, total, (group) => this.#issueLines(group)))
     }
-    const { dir, policy, fixCommand } = this.#run
+    const { dir, policy, source, fixCommand } = this.#run
     return [
       `${style('bold', 'Audit of')} ${printable(dir)}`,
-      `${style('bold', 'Policy:')}  ${describePolicy(policy)}`,
+      `${style('bold', 'Policy:')}  ${describePolicy(policy, source)}`,
       ...sections.flat(),
+      // The walk's findings have come one by one, so these are the others.
+      ...report.findings.flatMap(({ message }) => ['', message]),
       '',
       summary(report, exposed),
       ...(fixCommand && repairable ? [`To narrow the modes: ${style('bold', fixCommand)}`] : []),

@@ -46,9 +46,18 @@ export const resolveWithParents = (req: Request, grown?: string[]): Resolved =>
   resolve(req, (path, linked) => makeParent(req, path, linked, grown))
 
 function makeParent(req: Request, path: string, linked: boolean, grown?: string[]): void {
-  const { policy, caller, host, secretParents = 0 } = req
-  const rule = { policy, caller, kind: 'dir', secret: secretParents > 0 } as const
-  const parent: Request = { ...rule, path, options: {}, follow: 'yes', host, secretParents: secretParents - 1, linked }
+  const { policy, caller, host, home, secretParents = 0 } = req
+  const rule = { policy, caller, kind: home?.kindOf(path) ?? 'dir', secret: secretParents > 0 }
+  const parent: Request = {
+    ...rule,
+    path,
+    options: {},
+    follow: 'yes',
+    host,
+    home,
+    secretParents: secretParents - 1,
+    linked,
+  }
   using place = resolveWithParents(parent, grown)
   if (!place.stat) makeDirectory(parent, place)
   grown?.push(place.dir.real)

@@ -67,6 +67,7 @@ export {
 export { cannotHandOver, cannotKeepMode, foreignOwner, protectedPath, tooLarge, whyUnchanged } from './refusals.js'
 export {
   absolute,
+  type Enclosure,
   OPTIONS,
   type Options,
   type PathLike,

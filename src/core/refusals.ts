@@ -3,14 +3,13 @@
 import type { Stats } from 'node:fs'
 import { codeOf, PrivateFsError } from '../errors.js'
 import { changesOwner, type Facts, type Plan, permissions, userOf } from '../policy/decide.js'
-import { declare, declareOwner } from '../policy/describe.js'
+import { declare, declareManaged, declareOwner } from '../policy/describe.js'
 import type { Rule } from '../policy/mode.js'
 import { type Policy, sharesWithGroup } from '../policy/policy.js'
 import { isUnmapped } from '../sys/machine.js'
 import { octal, quote } from '../text.js'
 import type { Request } from './request.js'
 
-const declareManaged = (policy: Policy) => declare(policy, 'MANAGED=1', 'managed: true')
 const declareSkipChmod = (policy: Policy) => declare(policy, 'SKIP_CHMOD=1', 'skipChmod: true')
 
 /** Only root may run chown. */

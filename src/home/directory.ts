@@ -1,12 +1,24 @@
 // Which directory the home is, and whose.
 
-import { absolute, type PathLike, type Request, refusePlanted, userHomeOf } from '../core/index.js'
+import type { Stats } from 'node:fs'
+import { absolute, type PathLike, type Request, refusePlanted, request, userHomeOf } from '../core/index.js'
 import { invalidPath, PrivateFsError } from '../errors.js'
-import { appName, type Env, type Policy, variableName } from '../policy/policy.js'
+import {
+  appName,
+  type Declared,
+  type Env,
+  type Owner,
+  type Policy,
+  type PolicySource,
+  policyFrom,
+  variableName,
+} from '../policy/policy.js'
 import { type Host, isUserHome } from '../policy/protected.js'
+import { confirms, recall, type ShareRecord } from '../policy/record.js'
 import * as sys from '../sys/fs.js'
 import { isWindows, paths } from '../sys/platform.js'
 import { shown } from '../text.js'
+import { type FoundRecord, readRecord } from './record.js'
 
 function expandTilde(path: string, policy: Policy, variable: string): string {
   if (!path.startsWith('~')) return path
@@ -38,13 +50,35 @@ function enclosingUserHome(real: string, host: Host): string | undefined {
   return undefined
 }
 
-/** Under sudo or `docker exec`, root acts for the account whose home this is, unless anyone could have planted it. */
-export function adoptOwner(req: Request): Policy {
-  const { policy } = req
-  const { real, stat } = refusePlanted(req)
-  if (isWindows || req.caller !== 0 || policy.owner?.uid !== undefined) return policy
-  const enclosing = stat ? undefined : enclosingUserHome(real, req.host)
+/** Under sudo or `docker exec`, root acts for the account whose home this is. */
+function ownerOf({ policy, caller, host }: Request, real: string, stat: Stats | undefined): Owner | undefined {
+  if (caller !== 0 || policy.owner?.uid !== undefined) return policy.owner
+  const enclosing = stat ? undefined : enclosingUserHome(real, host)
   const model = enclosing ? sys.lstat(enclosing) : stat
-  if (!model?.uid) return policy
-  return Object.freeze({ ...policy, owner: Object.freeze({ uid: model.uid, gid: policy.owner?.gid ?? model.gid }) })
+  return model?.uid ? Object.freeze({ uid: model.uid, gid: policy.owner?.gid ?? model.gid }) : policy.owner
+}
+
+/** The policy of one home. */
+export interface HomePolicy {
+  readonly policy: Policy
+  readonly source: PolicySource
+  readonly found?: FoundRecord
+  /** The record, if it counts. */
+  readonly record?: ShareRecord
+}
+
+/** Adds what the home itself shows, its owner and its record, to what was declared. One that anyone could have planted is refused. */
+export function homePolicy(dir: string, declared: Declared): HomePolicy {
+  const req = request(dir, 'home', { policy: policyFrom(declared) })
+  const { real, stat } = refusePlanted(req)
+  if (isWindows) return { policy: req.policy, source: declared.source }
+  const found = stat?.isDirectory() ? readRecord(req, stat) : undefined
+  const record = stat && typeof found === 'object' && confirms(found, stat) ? found : undefined
+  const recalled = record ? recall(declared, record) : declared
+  return {
+    policy: policyFrom({ ...recalled, owner: ownerOf(req, real, stat) }),
+    source: recalled.source,
+    found,
+    record,
+  }
 }

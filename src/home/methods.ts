@@ -34,8 +34,7 @@ import {
 } from '../core/index.js'
 import { invalidArgument, invalidPath } from '../errors.js'
 import { readOptions, refuseOptions, type Schema, without } from '../options.js'
-import type { Kind } from '../policy/mode.js'
-import type { Policy } from '../policy/policy.js'
+import { besideShares, type Kind } from '../policy/mode.js'
 import { APPEND_OPTIONS, appendAsync, appendSync } from '../state/append.js'
 import {
   READ_JSON_OPTIONS,
@@ -59,6 +58,7 @@ import type { Report } from '../tree/report.js'
 import { scan, TREE_OPTIONS, type TreeOptions } from '../tree/scan.js'
 import { innerName, joinNames, relativeName } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
+import type { HomePolicy } from './directory.js'
 import type { Names } from './names.js'
 import { inHome, jobFor } from './tree.js'
 import type { Home } from './types.js'
@@ -68,7 +68,7 @@ const CACHE = 'cache'
 /** A home's method takes its function's options, less the policy, which is the home's. */
 const unbound = <T extends Pick<Options, 'policy'>>(schema: Schema<T>) => without(schema, 'policy') as Schema<T>
 
-export function bind(dir: string, policy: Policy, names: Names, findings: Finding[]): Home {
+export function bind(dir: string, { policy, source }: HomePolicy, names: Names, findings: Finding[]): Home {
   const at = (relative: string) => pathOf(dir, { relative })
   const secretList = new SecretList(dir, policy)
 
@@ -86,7 +86,8 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
       if (options.secret && use === 'write') secretList.add(relative)
       options.secret ||= names.isSecret(relative)
       options.followSymlinks ||= names.declared.names(relative)
-      return request(at(relative), kind, options, names.secretParents(relative))
+      const exactKind = kind === 'dir' ? names.directoryKinds()(relative) : kind
+      return request(at(relative), exactKind, options, names.secretParents(relative), names.enclosure)
     }
   }
 
@@ -102,28 +103,25 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
   const toConnect = requests(OPTIONS, 'database', 'write')
   const toOpen = { read: requests(OPTIONS, 'file', 'read'), write: requests(OPTIONS, 'file', 'write') }
 
-  function createDirSync(name: string, options?: Options): Outcome {
-    const req = toPrepare(name, options)
-    return serve(names.towardsShares()(innerName(dir, name)) ? { ...req, kind: 'parentOfShare' } : req, createDirectory)
-  }
+  const createDirSync = (name: string, options?: Options): Outcome => serve(toPrepare(name, options), createDirectory)
 
-  function scanHome(given: TreeOptions | undefined, repair: boolean): Promise<Report> {
+  async function scanHome(given: TreeOptions | undefined, repair: boolean): Promise<Report> {
     const options = readOptions(given, unbound<TreeOptions>(TREE_OPTIONS))
     const root = inHome(request(dir, 'home', { policy }))
-    return runAsync(scan(root, options, jobFor(root, names, repair)), dir)
+    return { ...(await runAsync(scan(root, options, jobFor(root, names, repair)), dir)), policySource: source }
   }
 
   /** For an import or a copy to the name `top`, which is empty for the home itself. */
   function destinationAt(top: string, secret?: boolean): Destination {
     const isDeclared = (name: string) => name === '' || names.declared.names(name) || names.declared.namesBelow(name)
-    const leadsToShare = names.towardsShares()
+    const kindOf = names.directoryKinds()
     const options = { policy, secret: secret || names.isSecret(top), followSymlinks: isDeclared(top) }
-    const req = request(at(top), top ? 'dir' : 'home', options, names.secretParents(top))
+    const req = request(at(top), top ? 'dir' : 'home', options, names.secretParents(top), names.enclosure)
     return {
       req: req.follow === 'yes' ? req : { ...req, follow: 'never' },
       isSecret: (path) => names.isSecret(joinNames(top, path)),
       isShared: (path) => names.isShared(joinNames(top, path)),
-      leadsToShare: (path) => leadsToShare(joinNames(top, path)),
+      kindOf: (path) => kindOf(joinNames(top, path)),
       follows: (path) => isDeclared(joinNames(top, path)),
     }
   }
@@ -143,7 +141,9 @@ export function bind(dir: string, policy: Policy, names: Names, findings: Findin
 
   return Object.freeze({
     dir,
-    policy,
+    policy: names.shared.length > 0 ? besideShares(policy) : policy,
+    policySource: source,
+    declared: names.declarations,
     findings,
     path: (...parts) => at(parts.length === 0 ? '' : relativeName(dir, parts.map(partOfPath).join(paths.sep))),
     createDirSync,

@@ -1,10 +1,12 @@
+import { type Enclosure, trace } from '../core/index.js'
+import type { Kind } from '../policy/mode.js'
 import { SIDECAR } from '../state/databases.js'
 import * as sys from '../sys/fs.js'
 import { succeeds } from '../sys/io.js'
 import { namesIn } from '../sys/list.js'
-import { fold, lazy } from '../sys/platform.js'
+import { callerUid, fold, lazy } from '../sys/platform.js'
 import { lineageOf, literals, matchesName, PathSet, patterns } from '../tree/patterns.js'
-import { innerNames, joinNames, literalNames, selectShared } from '../tree/select.js'
+import { innerNames, joinNames, literalNames, pathInside, selectShared } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 
 /** The names that an app declares, each a path inside its home. Those without a pattern may be symbolic links. */
@@ -38,6 +40,10 @@ export class Names {
   /** Every name that was declared literally. Sorted, a directory comes before what is in it. */
   readonly all: readonly string[]
   readonly declared: PathSet
+  /** The home, for a request about one of its names. */
+  readonly enclosure: Enclosure
+  /** What was declared, tidied. */
+  readonly declarations: Readonly<Required<Declarations>>
   readonly #dir: string
   readonly #patterns: readonly string[]
   readonly #secrets: PathSet
@@ -47,7 +53,8 @@ export class Names {
     const dirs = literalNames(dir, 'dirs', declarations.dirs)
     const files = literalNames(dir, 'files', declarations.files)
     const secrets = innerNames(dir, 'secrets', declarations.secrets)
-    const anywhere = secrets.filter((_, i) => !/[/\\]./.test(declarations.secrets?.[i] ?? ''))
+    const isBare = (i: number) => !/[/\\]./.test(declarations.secrets?.[i] ?? '')
+    const anywhere = secrets.filter((_, i) => isBare(i))
     this.#dir = dir
     this.dirs = new PathSet(dirs)
     this.files = new PathSet(files)
@@ -59,6 +66,9 @@ export class Names {
     this.unexported = [...secrets, ...anywhere.map((name) => `**/${name}`)]
     this.all = [...new Set([...dirs, ...files, ...this.secrets, ...this.shared])].sort()
     this.declared = new PathSet(this.all)
+    this.enclosure = { dir, kindOf: (real) => this.#kindOf(real) }
+    const spelled = secrets.map((name, i) => (isBare(i) || name.includes('/') ? name : `./${name}`))
+    this.declarations = Object.freeze({ dirs, files, secrets: spelled, shared: [...this.shared] })
   }
 
   /** How many names from the end of the path the outermost secret on it stands, or -1 if there is none. */
@@ -87,10 +97,18 @@ export class Names {
     return !this.#shared.isEmpty && lineageOf(name).some((path) => this.#shared.has(path)) && !this.isSecret(name)
   }
 
-  /** Returns a test for whether a share lies below a name. */
-  towardsShares(): (name: string) => boolean {
+  /** Returns a function that says what kind of directory a name is. The empty name is the home's. */
+  directoryKinds(): (name: string) => Kind {
+    if (this.#shared.isEmpty) return () => 'dir'
     const shares = lazy(() => selectShared(this.#dir, this.shared))
-    return (name) => !this.#shared.isEmpty && shares().leadsTo(name)
+    return (name) => (name === '' ? 'dir' : shares().leadsTo(name) ? 'parentOfShare' : 'besideShare')
+  }
+
+  #kindOf(real: string): Kind {
+    if (this.#shared.isEmpty) return 'dir'
+    const home = trace(this.#dir, callerUid()).real
+    const name = pathInside(real, home) === undefined ? pathInside(home, real) : ''
+    return name === undefined ? 'besideShare' : this.directoryKinds()(name)
   }
 
   /** What the secrets' patterns match now, as far as that takes no walk: `**` counts as no directory. No link is passed. */

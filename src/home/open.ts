@@ -1,12 +1,13 @@
 import { request } from '../core/index.js'
 import { CALLBACK, PARSED, readOptions, type Schema } from '../options.js'
-import { appName, POLICY_OPTIONS, parsePolicy } from '../policy/policy.js'
+import { appName, POLICY_OPTIONS, policyFrom, readDeclared } from '../policy/policy.js'
 import { promised } from '../sys/loop.js'
 import { runAsync, runSync, type Task, tolerating } from '../sys/task.js'
 import type { Finding } from '../tree/findings.js'
-import { adoptOwner, homeDirectory } from './directory.js'
+import { homeDirectory, homePolicy } from './directory.js'
 import { bind } from './methods.js'
 import { Names } from './names.js'
+import { keepRecord } from './record.js'
 import { startUp, sweepHome } from './startup.js'
 import type { Home, HomeOptions } from './types.js'
 
@@ -32,16 +33,17 @@ const HOME_OPTIONS: Schema<HomeOptions> = {
 
 function* open(given: HomeOptions): Task<Home> {
   const options = readOptions(given, HOME_OPTIONS)
-  const declared = parsePolicy({ ...options, app: appName(options.app) })
-  const dir = homeDirectory(options.dir, declared, options.env)
+  const declared = readDeclared({ ...options, app: appName(options.app) })
+  const dir = homeDirectory(options.dir, policyFrom(declared), options.env)
   const names = new Names(dir, options)
-  const policy = adoptOwner(request(dir, 'home', { policy: declared }))
-  const home = request(dir, 'home', { policy, followSymlinks: true })
-  const findings = startUp(home, names)
+  const settled = homePolicy(dir, declared)
+  const home = request(dir, 'home', { policy: settled.policy, followSymlinks: true })
+  const findings = startUp(home, names, settled.found ? undefined : declared)
+  findings.push(...(yield* keepRecord(home, settled.found, names.shared)))
   yield* tolerating(sweepHome(home, names))
   if (options.onFinding) for (const finding of findings) options.onFinding(finding)
   else if (findings.length > 0) warn(findings)
-  return bind(dir, policy, names, findings)
+  return bind(dir, settled, names, findings)
 }
 
 /** The synchronous form of `openHome`. */

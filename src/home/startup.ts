@@ -18,16 +18,17 @@ import {
 import { hasCode } from '../errors.js'
 import { actsForOwner, permissions } from '../policy/decide.js'
 import { GROUP_AND_OTHER, type Kind, leftBy, withoutWidening } from '../policy/mode.js'
-import { asManaged, sharesWithGroup } from '../policy/policy.js'
+import { asManaged, type Declared, sharesWithGroup } from '../policy/policy.js'
+import { suspectedShare } from '../policy/record.js'
 import { sweep } from '../state/sweep.js'
 import * as sys from '../sys/fs.js'
 import { peek, succeeds } from '../sys/io.js'
 import { paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from '../tree/exposure.js'
-import type { Finding } from '../tree/findings.js'
+import { type Finding, isDelivered } from '../tree/findings.js'
 import { pathOf } from '../tree/walk.js'
-import { cutOffShares, findingFor, openEntries } from './findings.js'
+import { cutOffShares, findingFor, groupShutOut, openEntries, unreadableSecret } from './findings.js'
 import type { Names } from './names.js'
 import { inHome } from './tree.js'
 
@@ -68,14 +69,20 @@ function createShare(req: Request): void {
   createDirectory({ ...req, policy: asManaged(req.policy) })
 }
 
-function reconcileName(home: Request, names: Names, name: string, leadsToShare: (name: string) => boolean): Finding[] {
+function reconcileName(home: Request, names: Names, name: string, kindOf: (name: string) => Kind): Started {
   const path = pathOf(home.path, { relative: name })
   // A declared name above a declared directory is made first, by its own declaration.
   const wanted = names.dirs.names(name) || names.dirs.namesBelow(name)
   const secret = names.isSecret(name)
   const directory = wanted || (!names.files.names(name) && peek(path)?.isDirectory())
-  const kind: Kind = !directory ? 'file' : leadsToShare(name) ? 'parentOfShare' : 'dir'
-  const req: Request = { ...home, path, kind, secret }
+  const req: Request = {
+    ...home,
+    path,
+    kind: directory ? kindOf(name) : 'file',
+    secret,
+    secretParents: names.secretParents(name),
+    home: names.enclosure,
+  }
   let linked = false
   function reach(): Reach {
     const top = peek(home.path)
@@ -85,18 +92,21 @@ function reconcileName(home: Request, names: Names, name: string, leadsToShare: 
   try {
     const before = serve(req, () => sys.lstat(path))
     linked = before?.isSymbolicLink() === true
-    if (!before && !wanted) return []
+    if (!before && !wanted) return { findings: [] }
     if (names.isShared(name)) {
       if (!before) serve(req, createShare)
-      return []
+      return { findings: [] }
     }
     if (isClosedToUs(req, before)) reclaim(req, before, wanted)
-    const { reason } = serve(req, wanted ? createDirectory : reconcilePath)
+    if (secret && isDelivered(req, peek(path))) return { findings: unreadableSecret(req, home) }
+    const outcome = serve(req, wanted ? createDirectory : reconcilePath)
+    const { reason } = outcome
     // What a carve-out leaves in the home was declared, and the home's own finding says if others can get there.
     const worthSaying = linked || reason === 'chmod-failed' || (secret && reason === 'foreign-owner')
-    return reason && worthSaying ? findingFor(req, reach()) : []
+    const findings = reason && worthSaying ? findingFor(req, reach()) : []
+    return { outcome, findings: secret && findings.length === 0 ? unreadableSecret(req, home) : findings }
   } catch (error) {
-    return findingFor(req, reach(), error)
+    return { findings: findingFor(req, reach(), error) }
   }
 }
 
@@ -113,7 +123,8 @@ export function* sweepHome(home: Request, names: Names): Task<void> {
   for (const dir of dirs) yield* sweep(home, dir)
 }
 
-export function startUp(home: Request, names: Names): Finding[] {
+/** `unrecorded` is what was declared, if the home has no record to say more. */
+export function startUp(home: Request, names: Names, unrecorded: Declared | undefined): Finding[] {
   const { real, stat } = serve(home, () => trace(home.path, home.caller))
   if (isSystem(home, real)) throw protectedPath(home.path, real)
   if (isClosedToUs(home, stat) && stat.isDirectory()) throw foreignOwner(home.path, stat, home)
@@ -122,13 +133,22 @@ export function startUp(home: Request, names: Names): Finding[] {
   const closed = stat ? withoutWidening(home.policy, stat.mode) : home.policy
   const first = reconcileHome({ ...home, policy: closed }, stat)
   const contents = inHome(home)
-  const leadsToShare = names.towardsShares()
+  const kindOf = names.directoryKinds()
   const declared = [...new Set([...names.all, ...names.matches()])]
-  const ofNames = declared.flatMap((name) => reconcileName(contents, names, name, leadsToShare))
+  const ofNames = declared.map((name) => reconcileName(contents, names, name, kindOf))
   const last = closed === home.policy ? first : reconcileHome(home, stat)
 
   const cutOff = stat && last.outcome ? cutOffShares(home, names, permissions(stat), last.outcome.mode) : []
-  const findings = [...last.findings, ...ofNames, ...cutOff]
+  const started = [last, ...ofNames]
+  const wasGroups =
+    stat && unrecorded && last.outcome?.action === 'changed' && suspectedShare(unrecorded, stat) === 'group'
+  const shutOut = wasGroups
+    ? groupShutOut(
+        home,
+        started.flatMap(({ outcome }) => outcome ?? []),
+      )
+    : []
+  const findings = [...started.flatMap((each) => each.findings), ...cutOff, ...shutOut]
   const reported = new Set(findings.map(({ path }) => path))
   return findings.concat(openEntries(home, names).filter(({ path }) => !reported.has(path)))
 }

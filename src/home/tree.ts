@@ -18,6 +18,7 @@ export function jobFor(home: Request, names: Names, repair: boolean): Job {
   return {
     repair,
     spared: { has: (name) => shared.has(name) && !names.isSecret(name), leadsTo: (name) => shared.leadsTo(name) },
+    knowsShares: names.shared.length > 0,
     isSecret: (name) => names.isSecret(name),
     follows: (name) => names.isLinkableSecret(name),
   }

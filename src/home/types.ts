@@ -18,7 +18,7 @@ import type {
   WriteOptions,
 } from '../core/index.js'
 import type { NoOptions } from '../options.js'
-import type { Policy, PolicyOptions } from '../policy/policy.js'
+import type { Policy, PolicyOptions, PolicySource } from '../policy/policy.js'
 import type { AppendOptions } from '../state/append.js'
 import type { ReadJsonOptions, UpdateJsonOptions, WriteJsonOptions } from '../state/json.js'
 import type { Lock, LockOptions } from '../state/lock.js'
@@ -48,6 +48,10 @@ export interface Home {
   readonly dir: string
   /** With the `owner` that root took on, if it did. */
   readonly policy: Policy
+  /** Where the policy came from. */
+  readonly policySource: PolicySource
+  /** The names that were declared. */
+  readonly declared: Readonly<Required<Declarations>>
   /** What startup could not or may not fix. */
   readonly findings: readonly Finding[]
   /** The absolute path of a name. One that leaves the home is `ERR_INVALID_PATH`. */

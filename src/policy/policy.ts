@@ -127,16 +127,29 @@ export const POLICY_OPTIONS: Schema<PolicyOptions> = {
  * Reads the carve-outs from the options and from `<APP>_MANAGED`, `_CONTAINER`, `_SKIP_CHMOD`, `_HOME_MODE`, `_UID`
  * and `_GID`. A value that it does not understand is `ERR_INVALID_POLICY`: a typo never switches protection off.
  */
-export const resolvePolicy = (options?: PolicyOptions): Policy => parsePolicy(readOptions(options, POLICY_OPTIONS))
+export const resolvePolicy = (options?: PolicyOptions): Policy =>
+  policyFrom(readDeclared(readOptions(options, POLICY_OPTIONS)))
 
-export function parsePolicy(options: PolicyOptions): Policy {
+/** Where a policy's carve-outs came from. */
+export type PolicySource = 'options' | 'variables' | 'record' | 'default'
+
+/** What someone has said. A carve-out that is absent here was not mentioned, which is not the same as switched off. */
+export interface Declared extends Partial<Omit<Policy, 'fileMode' | 'dirMode'>> {
+  readonly source: PolicySource
+}
+
+export function readDeclared(options: PolicyOptions): Declared {
+  let source: PolicySource = 'default'
   const { env = process.env, owner } = options
   const app = options.app === undefined ? undefined : appName(options.app)
   function setting<T>(option: string, value: unknown, suffix: string, syntax: Syntax<T>): T | undefined {
     const given = parse(`The option ${option}`, value, syntax)
+    if (given !== undefined && source === 'default') source = 'options'
     if (given !== undefined || app === undefined) return given
     const variable = variableName(app, suffix)
-    return parse(variable, env[variable], syntax)
+    const set = parse(variable, env[variable], syntax)
+    if (set !== undefined) source = 'variables'
+    return set
   }
 
   const mode = options.homeMode
@@ -147,20 +160,25 @@ export function parsePolicy(options: PolicyOptions): Policy {
     'HOME_MODE',
     HOME_MODE,
   )
-  const managed = setting('managed', options.managed, 'MANAGED', MANAGED) ?? false
+  const managed = setting('managed', options.managed, 'MANAGED', MANAGED)
   const uid = setting('owner.uid', owner?.uid, 'UID', ID)
   const gid = setting('owner.gid', owner?.gid, 'GID', ID)
-  return Object.freeze({
+  return {
     app,
     managed,
-    container: setting('container', options.container, 'CONTAINER', CONTAINER) ?? false,
-    skipChmod: setting('skipChmod', options.skipChmod, 'SKIP_CHMOD', BOOLEAN) ?? false,
+    container: setting('container', options.container, 'CONTAINER', CONTAINER),
+    skipChmod: setting('skipChmod', options.skipChmod, 'SKIP_CHMOD', BOOLEAN),
     homeMode,
     owner: uid === undefined && gid === undefined ? undefined : Object.freeze({ uid, gid }),
     userHome: env[isWindows ? 'USERPROFILE' : 'HOME']?.trim() || undefined,
-    fileMode: fileModeOf({ managed }),
-    dirMode: dirModeOf({ managed, homeMode }),
-  })
+    source,
+  }
+}
+
+export function policyFrom(declared: Declared): Policy {
+  const { app, managed = false, container = false, skipChmod = false, homeMode, owner, userHome } = declared
+  const [fileMode, dirMode] = [fileModeOf({ managed }), dirModeOf({ managed, homeMode })]
+  return Object.freeze({ app, managed, container, skipChmod, homeMode, owner, userHome, fileMode, dirMode })
 }
 
 export const DEFAULT_POLICY: Policy = Object.freeze({
@@ -177,14 +195,14 @@ export const asManaged = (policy: Policy): Policy => ({ ...policy, managed: true
 /** The same policy, for what stays the caller's own even when root acts for an account. */
 export const withoutOwner = (policy: Policy): Policy => ({ ...policy, owner: undefined })
 
+export const isHomeMode = (mode: unknown): boolean =>
+  typeof mode === 'number' && HOME_MODE.parse(mode.toString(8)) === mode
+
 /** A policy may have been copied, or sent to a worker, so it is known by what it holds. */
 function isPolicy(policy: Policy): boolean {
   const { managed, container, skipChmod, homeMode } = Object(policy) as Policy
   const flags = typeof managed === 'boolean' && typeof container === 'boolean' && typeof skipChmod === 'boolean'
-  return (
-    flags &&
-    (homeMode === undefined || (typeof homeMode === 'number' && HOME_MODE.parse(homeMode.toString(8)) === homeMode))
-  )
+  return flags && (homeMode === undefined || isHomeMode(homeMode))
 }
 
 /** The policy that a caller passed, or the default row. */

@@ -8,6 +8,9 @@ const OURS = '.private-fs-'
 /** write-file-atomic adds a number of its own. */
 const isStagedName = (name: string): boolean => name.startsWith(OURS) && /\.tmp(\.\d+)?$/.test(name)
 
+/** The file in which a home remembers its share. */
+export const RECORD = '.private-fs.json'
+
 /** It has no dot in front, since many tools pass over hidden directories. */
 export const TEMP_DIR = 'private-fs-temp'
 

@@ -9,16 +9,33 @@ function decode(field: string): string {
   return bytes.replace(/[^/]*[\x80-\xff][^/]*/g, (name) => fromBytes(Buffer.from(name, 'latin1')))
 }
 
+/** Each line's fields, of which the 5th is the mount point and the 6th its options. There are none without /proc. */
+const mountTable = (): string[][] =>
+  readSystemFile('/proc/self/mountinfo', 'latin1')
+    .split('\n')
+    .flatMap((line) => (line ? [line.split(' ')] : []))
+
 /** Returns a test for whether an entry below `root`, a real path, is a mount point. */
 export function mountTest(root: string, rootStat: Stats): (relative: string, stat: Stats) => boolean {
-  const table = readSystemFile('/proc/self/mountinfo', 'latin1')
+  const table = mountTable()
   // A bind mount has the device number of its source, so the number is only the second choice.
-  if (!table) return (_, stat) => stat.dev !== rootStat.dev && stat.isDirectory()
+  if (table.length === 0) return (_, stat) => stat.dev !== rootStat.dev && stat.isDirectory()
   const prefix = child(root, '')
   const points = new Set<string>()
-  for (const line of table.split('\n')) {
-    const point = decode(line.split(' ')[4] ?? '')
+  for (const fields of table) {
+    const point = decode(fields[4] ?? '')
     if (point.startsWith(prefix) && point !== root) points.add(point.slice(prefix.length))
   }
   return (relative) => points.size > 0 && points.has(relative)
+}
+
+/** Whether a real path lies on a read-only mount. */
+export function isReadOnly(real: string): boolean {
+  let nearest = { length: -1, options: '' }
+  for (const fields of mountTable()) {
+    const point = child(decode(fields[4] ?? ''), '')
+    if (child(real, '').startsWith(point) && point.length >= nearest.length)
+      nearest = { length: point.length, options: `${fields[5]},${fields.at(-1)}` }
+  }
+  return nearest.options.split(',').includes('ro')
 }

@@ -1,6 +1,9 @@
 import { AssertionError } from 'node:assert'
 import type { Stats } from 'node:fs'
 import { absolute, type PathLike, request } from '../core/index.js'
+import { Names } from '../home/names.js'
+import { jobFor } from '../home/tree.js'
+import type { Home } from '../home/types.js'
 import { PARSED, readOptions, type Schema } from '../options.js'
 import { permissions } from '../policy/decide.js'
 import * as sys from '../sys/fs.js'
@@ -40,13 +43,20 @@ function leakAt(path: PathLike, options?: PrivateOptions): string | undefined {
   return issue && describe(issue).message
 }
 
-function leaksIn(dir: PathLike, options?: PrivateTreeOptions): string | undefined {
-  const req = request(dir, 'dir', readOptions(options, PRIVATE_TREE_OPTIONS))
+/** A directory, or a home, which knows its policy, its secrets and its shares. */
+export type Tree = PathLike | Pick<Home, 'dir' | 'policy' | 'declared'>
+
+const isHome = (tree: Tree): tree is Exclude<Tree, PathLike> => 'declared' in Object(tree)
+
+const dirOf = (tree: Tree): PathLike => (isHome(tree) ? tree.dir : tree)
+
+function leaksIn(tree: Tree, given?: PrivateTreeOptions): string | undefined {
+  const options = readOptions(given, PRIVATE_TREE_OPTIONS)
+  const home = isHome(tree) ? tree : undefined
+  const req = request(dirOf(tree), 'dir', { policy: options.policy ?? home?.policy })
   existing(req.path)
-  const { total, findings } = runSync(
-    scan(req, { ...req.options, strict: true, maxFindings: MAX_SHOWN }, { repair: false }),
-    req.path,
-  )
+  const job = home ? jobFor(req, new Names(req.path, home.declared), false) : { repair: false }
+  const { total, findings } = runSync(scan(req, { ...options, strict: true, maxFindings: MAX_SHOWN }, job), req.path)
   if (total === 0) return undefined
   const lines = findings.map(({ message, exposure }) => `  ${message} [${exposure}]`)
   if (total > findings.length) lines.push(`  and ${total - findings.length} more`)
@@ -60,8 +70,8 @@ export function assertPrivate(path: PathLike, options?: PrivateOptions): void {
 }
 
 /** Fails unless a directory and everything in it is private, even what a closed directory shields. */
-export function assertPrivateTree(dir: PathLike, options?: PrivateTreeOptions): void {
-  const leaks = leaksIn(dir, options)
+export function assertPrivateTree(tree: Tree, options?: PrivateTreeOptions): void {
+  const leaks = leaksIn(tree, options)
   if (leaks) fail(leaks)
 }
 
@@ -73,8 +83,8 @@ const verdict = (path: PathLike, problem: string | undefined, quality: string) =
 /** For `expect.extend` in vitest or jest. */
 export const privateMatchers = {
   toBePrivate: (path: PathLike, options?: PrivateOptions) => verdict(path, leakAt(path, options), 'be private'),
-  toBePrivateTree: (dir: PathLike, options?: PrivateTreeOptions) =>
-    verdict(dir, leaksIn(dir, options), 'be a private tree'),
+  toBePrivateTree: (tree: Tree, options?: PrivateTreeOptions) =>
+    verdict(dirOf(tree), leaksIn(tree, options), 'be a private tree'),
   toHaveMode(path: PathLike, mode: number | string) {
     const expected = typeof mode === 'number' ? mode : Number(`0o${mode.trim().replace(/^0o/i, '')}`)
     if ((expected & 0o7777) !== expected) fail(`${mode} is not a mode. Pass one such as 0o600 or '0600'.`)

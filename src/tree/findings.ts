@@ -2,12 +2,13 @@
 
 import type { Stats } from 'node:fs'
 import { isHardLinked, type Request } from '../core/index.js'
-import { isForeign, permissions, userOf } from '../policy/decide.js'
-import { declareOwner } from '../policy/describe.js'
+import { isForeign, looksDelivered, permissions, userOf } from '../policy/decide.js'
+import { declareOwner, whyLeft } from '../policy/describe.js'
 import { excessBits, GROUP, GROUP_AND_OTHER, type Rule } from '../policy/mode.js'
 import { sharesWithGroup } from '../policy/policy.js'
 import { isStale } from '../state/names.js'
-import { isUnmapped } from '../sys/machine.js'
+import { isUnmapped, withRealPath } from '../sys/machine.js'
+import { isReadOnly } from '../sys/mounts.js'
 import { isWindows } from '../sys/platform.js'
 import { octal, quote } from '../text.js'
 import { type Exposure, exposureOf, exposureOfRoot, inside, OUTSIDE, type Reach } from './exposure.js'
@@ -58,10 +59,17 @@ function problemOf(rule: Rule, { name = '', stat }: Seen): Finding['code'] | und
   return isStale(name, stat.mtimeMs) ? 'stale-temp' : undefined
 }
 
+/** Whether a secret is one that the platform has mounted for the service, and that nobody here could or should change. */
+export function isDelivered(req: Request, stat: Stats | undefined): boolean {
+  if (!stat || !looksDelivered(req, stat, stat.uid === 0 || (isForeign(req, stat) && isUnmapped(stat.uid))))
+    return false
+  return isReadOnly(withRealPath(req.path).at(-1) as string)
+}
+
 /** What is wrong with an entry, if anything. `reach` is how far others get towards it; the top of a tree has none. */
 export function judge(req: Request, seen: Seen, reach?: Reach, context: Context = {}): Issue | undefined {
   const code = problemOf(req, seen)
-  if (!code) return undefined
+  if (!code || (req.secret && isDelivered(req, seen.stat))) return undefined
   const { stat } = seen
   const bits = code === 'open-mode' || code === 'hard-link' ? openBits(req, stat) : GROUP_AND_OTHER
   const exposure = reach ? exposureOf(reach, stat, bits, sharesWithGroup(req.policy)) : exposureOfRoot(bits)
@@ -112,14 +120,22 @@ const PROBLEMS: Readonly<Record<Finding['code'], (issue: Issue, it: string) => s
 }
 
 const STANDINGS: Readonly<Record<Standing, string>> = {
-  protected: '',
+  protected: 'left because it is a protected path',
   mount: 'a mount point, which is not entered',
   link: 'this is the target of a link',
 }
 
+/** Why a repair would leave an open entry, where nothing else in the finding says so. */
+function excuse({ code, rule, stat, standing, note }: Issue): string | undefined {
+  if (code !== 'open-mode' || note || standing === 'protected' || standing === 'mount') return undefined
+  return stat.isFile() || stat.isDirectory() ? whyLeft(rule, stat) : 'left because it is a special file'
+}
+
 /** `it` is the word for the entry, or for a group of like entries. */
 export const problemText = (issue: Issue, it: 'it' | 'them' = 'it'): string =>
-  [PROBLEMS[issue.code](issue, it), issue.standing && STANDINGS[issue.standing], issue.note].filter(Boolean).join('; ')
+  [PROBLEMS[issue.code](issue, it), issue.standing && STANDINGS[issue.standing], issue.note, excuse(issue)]
+    .filter(Boolean)
+    .join('; ')
 
 export function describe(issue: Issue): Finding {
   const { path, code, exposure, stat } = issue

@@ -1,5 +1,6 @@
 // What an audit or a repair gives back.
 
+import type { PolicySource } from '../policy/policy.js'
 import { Pace } from '../sys/loop.js'
 import type { Task } from '../sys/task.js'
 import { describe, type Finding, type Issue, RANKS, rank } from './findings.js'
@@ -20,6 +21,8 @@ export interface Report extends Progress {
   ok: boolean
   /** The worst first. */
   findings: Finding[]
+  /** In a report about a home: where the policy came from. */
+  policySource?: PolicySource
 }
 
 /** Counts every issue and keeps the worst `max`, however many there are. */

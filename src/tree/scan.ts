@@ -17,6 +17,7 @@ import { codeOf, hasCode, PrivateFsError } from '../errors.js'
 import { CALLBACK, FLAG, LIMIT, PARSED, readOptions, type Schema, SIGNAL } from '../options.js'
 import { holdsStill } from '../policy/ancestry.js'
 import { decideExisting, differs, permissions, userOf } from '../policy/decide.js'
+import type { Kind } from '../policy/mode.js'
 import type { Policy } from '../policy/policy.js'
 import { isSnapshotName, isWorkingName } from '../state/names.js'
 import { sweepEntry } from '../state/sweep.js'
@@ -61,6 +62,8 @@ export interface Job {
   readonly repair: boolean
   /** Entries that are open on purpose, and so are left like excluded ones. */
   readonly spared?: Pick<Selected, 'has' | 'leadsTo'>
+  /** Those are all that other accounts need to reach, so no other directory has to let them in. */
+  readonly knowsShares?: boolean
   readonly isSecret?: (relative: string) => boolean
   /** The links whose targets count as part of the tree. */
   readonly follows?: (relative: string) => boolean
@@ -137,7 +140,7 @@ class Scan implements Visitor {
     const standing = this.#standingOf(req, entry)
     const guarded = level.guarded || standing !== undefined
     const loose = level.loose || (!canPin() && entry.depth > 0 && !holdsStill(userOf(req), entry.stat, entry.dir.stat))
-    const attempt = guarded ? NO_NOTE : this.#repair(req, entry, loose)
+    const attempt = standing ? NO_NOTE : guarded ? GUARDED : this.#repair(req, entry, loose)
     if (!attempt) return
     this.#add(judge(req, entry, reach, { standing, note: attempt.note }))
     entry.enter &&= entry.depth !== this.#job.maxDepth
@@ -154,15 +157,14 @@ class Scan implements Visitor {
 
   #requestFor({ name, real, relative, depth }: Entry, stat: Stats): Request {
     const { path, options, policy, caller, host, kind, onVolume, keepsOwner } = this.#root
-    const { spared, isSecret } = this.#job
-    const leadsOn = () => spared?.leadsTo(relative) || this.#excluded.leadsTo(relative)
+    const { isSecret } = this.#job
     return {
       path: path === this.#real ? real : pathOf(path, { relative }),
       options,
       policy,
       caller,
       host,
-      kind: depth === 0 && kind !== 'dir' ? kind : !stat.isDirectory() ? 'file' : leadsOn() ? 'parentOfShare' : 'dir',
+      kind: depth === 0 && kind !== 'dir' ? kind : stat.isDirectory() ? this.#directoryKind(relative) : 'file',
       secret: depth > 0 && isSecret?.(relative) === true,
       follow: 'never',
       onVolume,
@@ -170,6 +172,12 @@ class Scan implements Visitor {
       // Root runs the contents of its own shell snapshot, so that stays root's.
       keepsOwner: keepsOwner || isSnapshotName(name),
     }
+  }
+
+  #directoryKind(relative: string): Kind {
+    const { spared, knowsShares } = this.#job
+    if (spared?.leadsTo(relative) || this.#excluded.leadsTo(relative)) return 'parentOfShare'
+    return knowsShares && relative !== '' ? 'besideShare' : 'dir'
   }
 
   /** Outside a system tree, only a directory can be protected. */
@@ -229,6 +237,8 @@ interface Attempt {
 }
 
 const NO_NOTE: Attempt = {}
+
+const GUARDED: Attempt = { note: 'left because it lies in a protected directory' }
 
 const SWAPPABLE: Attempt = { note: 'another account could swap it meanwhile' }
 

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import { expect } from 'vitest'
+import { must } from '../rigs/child.ts'
 import { cli } from '../rigs/cli.ts'
 import { at, file, listing, many, modeOf, namesIn } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
@@ -48,4 +49,14 @@ test('the remedies can be pasted, whatever the names, and spare what is excluded
 test('no remedy reaches a protected directory', async () => {
   for (const name of ['a', 'b', '.config', 'Documents']) fs.mkdirSync(`${process.env.HOME}/${name}`)
   expect((await cli(['audit', process.env.HOME])).stdout).not.toMatch(/chmod|--fix/)
+})
+
+needs()('the report says where the policy came from, and why it leaves an open entry', async () => {
+  file('t/f')
+  await must(['mkfifo', '-m', '666', at('t/fifo')])
+  const report = async (env) => (await cli(['audit', 't', '--app', 'acme', '--fix'], env)).stdout
+  expect(await report({ ACME_MANAGED: '1' })).toMatch(/from the variables.* f .*left because the policy is managed/s)
+  expect(await report({ ACME_CONTAINER: '1' })).toMatch(/ f .*left because the policy is container/)
+  expect(await report({ ACME_SKIP_CHMOD: '1' })).toMatch(/ f .*left because the policy is skip chmod/)
+  expect(await report({})).toMatch(/default \(app acme\)\n.*fifo .*left because it is a special file/s)
 })

@@ -53,6 +53,36 @@ test("a member's refresh of a shared token leaves it to the service, and a new o
   expect(await inHome(SERVICE, refresh)).toMatchObject({ value: { mode: 0o600 } })
 })
 
+test("a member cannot take the service's token, and the service can take one back", async () => {
+  dir('h', 0o2770, 1000, TEAM)
+  const token = file('h/auth.json', 0o600, { uid: 1000, gid: TEAM })
+  expect(await inHome(MEMBER, refresh)).toMatchObject({ code: 'ERR_FOREIGN_OWNER' })
+  // The group that could read this one is not the member's, so it can't be kept.
+  file('h/auth.json', 0o640, ALICE)
+  expect(await inHome(MEMBER, refresh)).toMatchObject({ code: 'ERR_FOREIGN_OWNER' })
+  expect(textOf(token)).toBe('old')
+  dir('h/credentials', 0o2770, 1001, TEAM)
+  for (const name of ['auth.json', 'credentials/key']) {
+    file(`h/${name}`, 0o640, BOB)
+    const taken = await inHome(SERVICE, (home, _, name) => home.writeFile(name, 'new'), {}, name)
+    expect([taken.value?.mode, ownerOf(at('h', name))]).toEqual([0o600, `1000:${TEAM}`])
+  }
+})
+
+test('startup reports a secret that this account cannot read, and the remedy cures it', async () => {
+  dir('h', 0o2770, 1000, TEAM)
+  for (const [mode, owner] of [
+    [0o600, BOB],
+    [0o200, ALICE],
+  ]) {
+    file('h/auth.json', mode, owner)
+    const { value } = await inHome(SERVICE, findingsOf)
+    expect(value).toMatchObject([{ path: at('h/auth.json'), code: 'unreadable' }])
+    await must(['sh', '-c', value[0].remedy], { ...owner, groups: [TEAM] })
+    expect(await inHome(SERVICE, findingsOf)).toEqual({ value: [] })
+  }
+})
+
 test('neither an export nor a secret that anyone could have planted passes on group bits', async () => {
   dir('h', 0o2770, 1000, TEAM)
   const output = file('h/backup.tgz', 0o660, { uid: 1000, gid: TEAM })
@@ -62,6 +92,60 @@ test('neither an export nor a secret that anyone could have planted passes on gr
   const planted = file('h/auth.json', 0o666, OUTSIDER)
   await refresh(await open({ managed: true }))
   expect([modeOf(planted), ownerOf(planted)]).toEqual([0o600, '1000:1000'])
+})
+
+test('a home mode opens only the way to a share', async () => {
+  dir('h', 0o701, 1000)
+  dir('h/logs', 0o701, 1000)
+  const { value } = await inHome(
+    { ...ALICE, env: WEB },
+    async (home, { require, pfs }) => {
+      await home.createDir('workspace')
+      require('node:child_process').execSync('echo x > workspace/notes.md', { cwd: home.dir })
+      await home.writeFile('www/drafts/a/b', 'x')
+      await home.writeFile('credentials/wa/creds.json', 'x')
+      await home.browserProfile()
+      await home.mediaCache('images')
+      await home.copyIn(home.path('workspace'), 'copied/deep')
+      await pfs.writeSharedFile(home.path('www/site/public/index.html'), 'x')
+      return [home.policy.dirMode, home.policy.homeMode, (await home.audit()).ok, ...home.findings]
+    },
+    { dirs: ['logs', 'www/site/public'], shared: ['www/site/public'] },
+  )
+  expect(value).toEqual([0o700, 0o701, true])
+  expect(await readableBy(OUTSIDER, ...everything())).toEqual([
+    at('h/www/site/public'),
+    at('h/www/site/public/index.html'),
+  ])
+  const passable = everything().filter((path) => modeOf(path) === 0o701)
+  expect(passable.sort()).toEqual([at('h/www'), at('h/www/site')])
+})
+
+needs()("beside a share, a directory keeps the home mode's bits for the group", async () => {
+  dir('h/logs', 0o751)
+  const home = await open({ homeMode: '0751', shared: ['public'] })
+  await home.createDir('fresh')
+  expect(modes('', 'logs', 'fresh')).toEqual({ '': 0o751, logs: 0o750, fresh: 0o750 })
+})
+
+needs()('under a home mode, what lies in a secret and a database in a container are closed', async () => {
+  const home = await open({ homeMode: '0701', container: true })
+  await home.sqlite('chat.db')
+  await home.writeFile('credentials/wa/creds.json', 'x')
+  expect(modes('chat.db', 'credentials/wa', 'logs')).toEqual({ 'chat.db': 0o600, 'credentials/wa': 0o700, logs: 0o701 })
+  expect(home).toBePrivateTree()
+})
+
+test('following the advice about a share that is cut off lets the web server in', async () => {
+  const page = file('h/www/public/index.html')
+  const names = { dirs: ['www'], shared: ['www/public'] }
+  for (const env of [{}, WEB]) {
+    const [{ message }] = (await open({ ...names, env })).findings
+    await must(['sh', '-c', /run (.*)\.$/.exec(message)[1]])
+    expect((await open({ ...names, env: WEB })).findings).toEqual([])
+    expect(await readableBy(OUTSIDER, page)).toEqual([page])
+    dir('h/www', 0o700)
+  }
 })
 
 /** Shows the work directory as /mnt, since root's scratch directory in /tmp would pass for planted. */
@@ -105,6 +189,32 @@ needs('root', 'bwrap')(
   },
 )
 
+needs('bindfs')('on a server that maps owners, the advice names the variable that makes a home work', async () => {
+  // Such a server also lets every client in as that one account, which bindfs can't do, so the client here is root.
+  const server = await bindfs(dir('disk', 0o777), dir('efs'), '--create-for-user=1024', '--chown-deny')
+  const { message } = await inHome(server, refresh, { dir: at('efs/h') })
+  expect(message).toMatch('ACME_UID=1024')
+  expect(await inHome({ ...server, env: { ACME_UID: '1024' } }, refresh, { dir: at('efs/h') })).toMatchObject({
+    value: { mode: 0o600 },
+  })
+})
+
+needs('mounts')('a secret that the platform delivers on a read-only mount is no finding', async () => {
+  dir('h', 0o700, 1000)
+  link('h/auth.json', file('run/token', 0o440, { uid: 0, gid: 1000 }))
+  const use = async (home) => [
+    await home.readFile('auth.json', 'utf8'),
+    ...[...home.findings, ...(await home.reconcile({ strict: true })).findings].map(({ code }) => code),
+  ]
+  const space = await mounts(READ_ONLY, at('run'))
+  for (const account of [ALICE, ROOT]) expect(await inHome({ ...account, ...space }, use)).toEqual({ value: ['old'] })
+  expect(await inHome(ALICE, use)).toEqual({ value: ['old', 'open-mode', 'open-mode'] })
+  fs.chmodSync(at('run/token'), 0o444)
+  expect(await inHome({ ...ALICE, ...space }, use)).toEqual({ value: ['old', 'open-mode', 'open-mode'] })
+  file('run/token', 0o400, { uid: 0 })
+  expect((await inHome({ ...ALICE, ...space }, findingsOf)).value).toMatchObject([{ code: 'unreadable' }])
+})
+
 test("root works for a dynamic user through root's link into a closed directory", async () => {
   dir('lib/private', 0o700)
   dir('lib/private/acme', 0o755, 61234)
@@ -124,6 +234,30 @@ test("root's link counts for nothing where the account could have moved it", asy
   link('h/auth.json', target)
   expect(await inHome(ROOT, refresh)).toMatchObject({ code: 'ERR_SYMLINK' })
   expect(textOf(target)).toBe('old')
+})
+
+test('a socket in a secret directory is closed to others, and one in a group home is open to the group', async () => {
+  const connects = (account, path) =>
+    tryAs(
+      account,
+      ({ require }, path) =>
+        new Promise((resolve, reject) => {
+          const socket = require('node:net')
+            .connect(path, () => resolve(socket.destroy() && 'connected'))
+            .on('error', reject)
+        }),
+      path,
+    )
+  const { createServer } = await import('node:net')
+  dir('h', 0o2770, 0, TEAM)
+  const home = await open({ managed: true })
+  process.umask(0o007)
+  const paths = [`${(await home.createDir('run', { secret: true })).path}/s`, home.path('s')]
+  const servers = paths.map((path) => createServer((socket) => socket.end()).listen(path))
+  const results = []
+  for (const path of paths) for (const account of [MEMBER, OUTSIDER]) results.push(await connects(account, path))
+  for (const server of servers) server.close()
+  expect(results.map(({ value, code }) => value ?? code)).toEqual(['EACCES', 'EACCES', 'connected', 'EACCES'])
 })
 
 const ACTIONS = {
@@ -179,4 +313,25 @@ async function firstStart(env, names) {
     await home.writeJson('auth.json', {})
   }
   expect(await inHome({ ...SERVICE, env }, create, names)).toEqual({})
+}
+
+for (const seed of [1, 2]) {
+  test(`a service, a member, root and the command take turns in a group's home, seed ${seed}`, async () => {
+    dir('h', 0o2770, 1000, TEAM)
+    await firstStart(MANAGED, {})
+    fs.chmodSync(at('h/auth.json'), 0o660)
+    const shared = ['config.json', 'logs', 'logs/app.log', 'auth.json'].map((name) => at('h', name))
+    await takeTurns(stepsOf(['service', 'member', 'root', 'command'], seed), MANAGED, {}, async (story) => {
+      expect(await readableBy(MEMBER, ...shared), story).toEqual(shared)
+      return []
+    })
+  })
+
+  test(`a service, root and the command take turns behind a web server, seed ${seed}`, async () => {
+    const names = { shared: ['www/public'], dirs: ['logs', 'www'] }
+    for (const name of ['h', 'h/www', 'h/www/public']) dir(name, 0o755, 1000)
+    const page = file('h/www/public/index.html', 0o644, ALICE)
+    await firstStart(WEB, names)
+    await takeTurns(stepsOf(['service', 'root', 'command'], seed), WEB, names, () => [at('h/www/public'), page])
+  })
 }

@@ -3,6 +3,7 @@ import { expect } from 'vitest'
 import { resolvePolicy } from '../../src/index.ts'
 import { assertPrivate, assertPrivateTree } from '../../src/testing/index.ts'
 import { at, dir, file, link } from '../rigs/files.ts'
+import { open } from '../rigs/home.ts'
 import { needs } from '../rigs/needs.ts'
 
 const test = needs()
@@ -30,5 +31,17 @@ test('a missing path fails every assertion, negated or not', () => {
     () => expect(missing).not.toHaveMode(0o600),
   ]) {
     expect(check).toThrow('does not exist')
+  }
+})
+
+needs()('a home is judged by its own policy, secrets and shares', async () => {
+  file('h/public/index.html')
+  const home = await open({ homeMode: '0701', shared: ['public'], secrets: ['keys'] })
+  expect(home).toBePrivateTree()
+  expect(home.dir).not.toBePrivateTree({ policy: home.policy })
+  for (const name of ['keys', 'workspace']) {
+    dir(`h/${name}`, 0o701)
+    expect(() => expect(home).toBePrivateTree()).toThrow(`${name} has mode 0701`)
+    dir(`h/${name}`, 0o700)
   }
 })
