@@ -2,7 +2,7 @@ import type { Stats } from 'node:fs'
 import { absolute, isProtected, type Request, request, serve, trace } from '../core/index.js'
 import { hasCode, systemError } from '../errors.js'
 import { type HomePolicy, homeDirectory, homePolicy } from '../home/directory.js'
-import { recordFindings } from '../home/record.js'
+import { keepRecord, recordFindings } from '../home/record.js'
 import { inHome } from '../home/tree.js'
 import { isVolume } from '../policy/decide.js'
 import { declareManaged } from '../policy/describe.js'
@@ -10,7 +10,7 @@ import { admittedBits, declaresShare, GROUP_AND_OTHER } from '../policy/mode.js'
 import { type Declared, policyFrom, readDeclared, sharesWithGroup } from '../policy/policy.js'
 import { suspectedShare } from '../policy/record.js'
 import * as sys from '../sys/fs.js'
-import { runAsync } from '../sys/task.js'
+import { runAsync, runSync } from '../sys/task.js'
 import { octal, quote } from '../text.js'
 import type { Progress } from '../tree/report.js'
 import { scan } from '../tree/scan.js'
@@ -47,12 +47,13 @@ interface Doubt {
 function doubtOf(req: Request, stat: Stats, declared: Declared, recorded: readonly string[]): Doubt | undefined {
   const { policy } = req
   if (sharesWithGroup(policy) || recorded.length > 0) return undefined
-  const suspected = policy.app && !declaresShare(policy) ? suspectedShare(declared, stat) : undefined
+  const suspected = declaresShare(policy) ? undefined : suspectedShare(declared, stat)
   if (suspected === 'group' && !isVolume(req, stat)) {
-    const text = `The home has mode ${octal(stat.mode)}, so group ${stat.gid} may share it on purpose. If it does, ${declareManaged(policy)}; otherwise pass --force.`
+    const declare = policy.app ? declareManaged(policy) : "pass --app with the app's MANAGED variable set"
+    const text = `The directory has mode ${octal(stat.mode)}, so group ${stat.gid} may share it on purpose. If it does, ${declare}; otherwise pass --force.`
     return { text, exclude: false }
   }
-  const bits = admittedBits(policy) || (suspected === 'others' ? stat.mode & GROUP_AND_OTHER : 0)
+  const bits = admittedBits(policy) || (suspected === 'others' && policy.app ? stat.mode & GROUP_AND_OTHER : 0)
   const text = `The home mode ${octal(0o700 | bits)} lets other accounts in, so something here may be shared on purpose. Name each shared path with --exclude, or pass --force to narrow everything.`
   return bits ? { text, exclude: true } : undefined
 }
@@ -112,7 +113,9 @@ export async function audit(given: string | undefined, flags: AuditFlags): Promi
   const report = await runAsync(scan(root, { strict, maxFindings: text && 0, onProgress }, job), dir).finally(
     clearProgress,
   )
-  const ofRecord = recordFindings(req, found)
+  // The command declares no names, so it only removes the record of a share that it has just ended.
+  const ended = fix && !declaresShare(policy)
+  const ofRecord = ended ? runSync(keepRecord(req, { found }, [])) : recordFindings(req, found)
   const ok = report.ok && !(strict && ofRecord.length > 0)
   const whole = { ...report, ok, total: report.total + ofRecord.length, findings: [...report.findings, ...ofRecord] }
   if (text) print(text.lines(whole))

@@ -70,7 +70,7 @@ export function beyondOwner(path: string, real: string, { policy }: Rule): Priva
 /** `shareable` says whether declaring a group's share would let the entry be used. */
 export function foreignOwner(path: string, stat: Stats, { policy, caller }: Rule, shareable = false): PrivateFsError {
   if (isUnmapped(stat.uid)) {
-    const message = `${quote(path)} belongs to an account outside this user namespace. From outside it, give the entry to the account that runs this process, or move it away.`
+    const message = `${quote(path)} belongs to an account outside this user namespace. Do this outside the namespace or, from there, give the entry to the account that runs this process.`
     return new PrivateFsError('ERR_FOREIGN_OWNER', message, path)
   }
   const found = `${quote(path)} belongs to uid ${stat.uid}, not to this process (uid ${caller}).`

@@ -14,11 +14,11 @@ import {
   variableName,
 } from '../policy/policy.js'
 import { type Host, isUserHome } from '../policy/protected.js'
-import { confirms, recall, type ShareRecord } from '../policy/record.js'
+import { confirms, recall } from '../policy/record.js'
 import * as sys from '../sys/fs.js'
 import { isWindows, paths } from '../sys/platform.js'
 import { shown } from '../text.js'
-import { type FoundRecord, readRecord } from './record.js'
+import { type Remembered, readRecord } from './record.js'
 
 function expandTilde(path: string, policy: Policy, variable: string): string {
   if (!path.startsWith('~')) return path
@@ -59,12 +59,9 @@ function ownerOf({ policy, caller, host }: Request, real: string, stat: Stats | 
 }
 
 /** The policy of one home. */
-export interface HomePolicy {
+export interface HomePolicy extends Remembered {
   readonly policy: Policy
   readonly source: PolicySource
-  readonly found?: FoundRecord
-  /** The record, if it counts. */
-  readonly record?: ShareRecord
 }
 
 /** Adds what the home itself shows, its owner and its record, to what was declared. One that anyone could have planted is refused. */

@@ -64,11 +64,14 @@ export function unreadableSecret({ path, caller, policy }: Request, home: Reques
   const stat = peek(path)
   if (!stat || succeeds(() => sys.checkReadable(path))) return []
   const found = `${quote(path)} is a secret that this account (uid ${caller}) can't read: it has mode ${octal(stat.mode)} and belongs to uid ${stat.uid}.`
-  const run = (command: string) => `${command} ${quote(path)}`
-  if (stat.uid === caller) return [tooClosed(path, stat, found, run('chmod u+rX'))]
+  const run = (command: string, value: unknown) =>
+    `${command}${stat.isDirectory() ? ' -R' : ''} ${value} ${quote(path)}`
+  if (stat.uid === caller) return [tooClosed(path, stat, found, run('chmod', 'u+rX'))]
   const gid = peek(home.path)?.gid
   if (!sharesWithGroup(policy) || stat.uid === 0 || gid === undefined) return [tooClosed(path, stat, found)]
-  const remedy = `${run(`chgrp ${gid}`)} && ${run('chmod g+rwX')}`
+  if (stat.gid === gid && stat.mode & 0o040)
+    return [tooClosed(path, stat, `${found} Add this account to group ${gid}.`)]
+  const remedy = `${run('chgrp', gid)} && ${run('chmod', 'g+rwX')}`
   return [tooClosed(path, stat, `${found} If the group is to share it, have that account run the remedy.`, remedy)]
 }
 
@@ -80,20 +83,18 @@ export function cutOffShares(home: Request, names: Names, previousMode: number, 
   const at = (relative: string) => pathOf(home.path, { relative })
   return names.shared.flatMap((name) => {
     const stat = peek(at(name))
-    const way = lineageOf(name).slice(0, -1)
-    const closed = way
-      .filter((each) => !names.isShared(each) && !((peek(at(each))?.mode ?? 0) & needed))
-      .map((each) => quote(at(each)))
+    const way = lineageOf(name).slice(0, stat?.isDirectory() ? undefined : -1)
+    const closed = way.filter((each) => !((peek(at(each))?.mode ?? 0) & needed)).map((each) => quote(at(each)))
     if (!stat || way.some((each) => names.isSecret(each)) || (!justClosed && closed.length === 0)) return []
     const chmod = closed.length > 0 ? `chmod ${needed & 0o001 ? 'o' : 'g'}+x ${closed.join(' ')}` : undefined
     const found = justClosed
       ? `the home went from ${octal(previousMode)} to ${octal(mode)}, which`
-      : 'a directory on the way'
+      : 'a closed directory'
     const steps = [justClosed && declare(home.policy, 'HOME_MODE=0701', 'homeMode'), chmod && `run ${chmod}`].filter(
       Boolean,
     )
     const message = `${quote(at(name))} is shared, but ${found} keeps other accounts out. To let them through, ${steps.join(' and ')}.`
-    return [tooClosed(at(name), stat, message)]
+    return [tooClosed(at(name), stat, message, justClosed ? undefined : chmod)]
   })
 }
 
@@ -114,10 +115,10 @@ export function groupShutOut({ path, policy }: Request, outcomes: readonly Outco
   ]
 }
 
-/** A home mode that lets others in leaves each entry in the home to its own mode. */
+/** A home mode that lets others in leaves each entry in the home, and on the way to a share, to its own mode. */
 export function openEntries(home: Request, names: Names): Finding[] {
   if (isWindows || !(admittedBits(home.policy) & SEARCH)) return []
-  const job = { ...jobFor(home, names, false), follows: undefined, maxDepth: 1 }
+  const job = { ...jobFor(home, names, false), follows: undefined, onlyTowardsShares: true }
   try {
     const { findings } = runSync(scan(inHome(home), {}, job), home.path)
     return findings.filter(({ code, exposure }) => exposure !== 'shielded' && code !== 'stale-temp')

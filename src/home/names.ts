@@ -49,7 +49,7 @@ export class Names {
   readonly #secrets: PathSet
   readonly #shared: PathSet
 
-  constructor(dir: string, declarations: Declarations) {
+  constructor(dir: string, declarations: Declarations, recorded: readonly string[] = []) {
     const dirs = literalNames(dir, 'dirs', declarations.dirs)
     const files = literalNames(dir, 'files', declarations.files)
     const secrets = innerNames(dir, 'secrets', declarations.secrets)
@@ -58,7 +58,7 @@ export class Names {
     this.#dir = dir
     this.dirs = new PathSet(dirs)
     this.files = new PathSet(files)
-    this.shared = literalNames(dir, 'shared', declarations.shared)
+    this.shared = [...new Set([...recorded, ...literalNames(dir, 'shared', declarations.shared)])]
     this.#shared = new PathSet(this.shared)
     this.secrets = literals(secrets)
     this.#patterns = patterns(secrets)

@@ -35,11 +35,13 @@ function* open(given: HomeOptions): Task<Home> {
   const options = readOptions(given, HOME_OPTIONS)
   const declared = readDeclared({ ...options, app: appName(options.app) })
   const dir = homeDirectory(options.dir, policyFrom(declared), options.env)
-  const names = new Names(dir, options)
   const settled = homePolicy(dir, declared)
+  // A run that leans on the record may be a script that knows only some of the app's names.
+  const recorded = settled.source === 'record' ? settled.record?.shared : undefined
+  const names = new Names(dir, options, recorded)
   const home = request(dir, 'home', { policy: settled.policy, followSymlinks: true })
-  const findings = startUp(home, names, settled.found ? undefined : declared)
-  findings.push(...(yield* keepRecord(home, settled.found, names.shared)))
+  const findings = startUp(home, names, settled.record ? undefined : declared)
+  findings.push(...(yield* keepRecord(home, settled, names.shared)))
   yield* tolerating(sweepHome(home, names))
   if (options.onFinding) for (const finding of findings) options.onFinding(finding)
   else if (findings.length > 0) warn(findings)

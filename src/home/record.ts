@@ -16,7 +16,7 @@ import { codeOf, hasCode, PrivateFsError } from '../errors.js'
 import { userOf } from '../policy/decide.js'
 import { declaresShare } from '../policy/mode.js'
 import { DEFAULT_POLICY } from '../policy/policy.js'
-import { formatRecord, isAuthentic, parseRecord, recordFor, type ShareRecord } from '../policy/record.js'
+import { confirms, formatRecord, isAuthentic, parseRecord, recordFor, type ShareRecord } from '../policy/record.js'
 import { RECORD } from '../state/names.js'
 import * as sys from '../sys/fs.js'
 import { closer, flushDirectory, ifThere } from '../sys/io.js'
@@ -36,6 +36,12 @@ const PROBLEMS = {
 
 /** What stands at the record's name, if anything does. */
 export type FoundRecord = ShareRecord | keyof typeof PROBLEMS | undefined
+
+export interface Remembered {
+  readonly found?: FoundRecord
+  /** The record, if it counts. */
+  readonly record?: ShareRecord
+}
 
 function readAt(req: Request, home: Stats): FoundRecord {
   if (!sys.lstat(req.path)) return undefined
@@ -70,7 +76,7 @@ function* write(req: Request, place: Place, record: ShareRecord): Task<void> {
 }
 
 /** Returns whether the home now holds the record that it should. */
-function* update(home: Request, found: FoundRecord, shared: readonly string[]): Task<boolean> {
+function* update(home: Request, { found, record }: Remembered, shared: readonly string[]): Task<boolean> {
   using dir = resolveDir(home.path, home, 'change')
   if (home.caller !== 0 && userOf(home) !== dir.stat.uid) return false
   const wanted = recordFor(home.policy, dir.stat, shared)
@@ -80,10 +86,13 @@ function* update(home: Request, found: FoundRecord, shared: readonly string[]): 
     if (typeof found === 'object') ifThere(() => sys.unlink(place.at))
     return false
   }
+  if (record && !confirms(wanted, dir.stat)) return true
   if (typeof found !== 'object' || formatRecord(found) !== formatRecord(wanted))
     yield* write(within(home, RECORD), place, wanted)
   return true
 }
+
+const removal = (home: Request): string => `rm -r ${quote(child(home.path, RECORD))}`
 
 const about = (home: Request, problem: string, fix: string, remedy?: string): Finding => {
   const path = child(home.path, RECORD)
@@ -94,17 +103,22 @@ const about = (home: Request, problem: string, fix: string, remedy?: string): Fi
 /** The finding for a record that could not be used. */
 export function recordFindings(home: Request, found: FoundRecord): Finding[] {
   if (typeof found !== 'string' || (found === 'closed' && declaresShare(home.policy))) return []
-  const fix = "Remove it or, if the home is shared, start once as its owner with the app's variables set."
-  return [about(home, `${PROBLEMS[found]}, so it is not used`, fix, `rm -r ${quote(child(home.path, RECORD))}`)]
+  const problem = `${PROBLEMS[found]}, so it is not used`
+  if (found === 'closed') return [about(home, problem, "Set the app's variables, or run this as the home's owner.")]
+  const fix = "Remove it. If the home is shared, a start by its owner with the app's variables writes a new one."
+  return [about(home, problem, fix, removal(home))]
 }
 
 /** Has the home's owner, or root, bring the record up to date. */
-export function* keepRecord(home: Request, found: FoundRecord, shared: readonly string[]): Task<Finding[]> {
+export function* keepRecord(home: Request, remembered: Remembered, shared: readonly string[]): Task<Finding[]> {
+  const { found } = remembered
   if (isWindows || (found === undefined && !declaresShare(home.policy))) return []
   try {
-    return (yield* update(home, found, shared)) ? [] : recordFindings(home, found)
+    return (yield* update(home, remembered, shared)) ? [] : recordFindings(home, found)
   } catch (error) {
     const fix = "Until it can be, set the app's variables for every run, also under sudo."
-    return [about(home, `could not be updated (${codeOf(error)})`, fix)]
+    return [
+      about(home, `could not be updated (${codeOf(error)})`, fix, found === 'untrusted' ? removal(home) : undefined),
+    ]
   }
 }

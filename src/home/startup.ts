@@ -123,7 +123,7 @@ export function* sweepHome(home: Request, names: Names): Task<void> {
   for (const dir of dirs) yield* sweep(home, dir)
 }
 
-/** `unrecorded` is what was declared, if the home has no record to say more. */
+/** `unrecorded` is what was declared, if the home has no record that counts. */
 export function startUp(home: Request, names: Names, unrecorded: Declared | undefined): Finding[] {
   const { real, stat } = serve(home, () => trace(home.path, home.caller))
   if (isSystem(home, real)) throw protectedPath(home.path, real)

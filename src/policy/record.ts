@@ -2,7 +2,7 @@
 
 import { octal } from '../text.js'
 import { type Facts, permissions } from './decide.js'
-import { declaresShare, GROUP, SETGID } from './mode.js'
+import { declaresShare, GROUP, OTHER, SETGID } from './mode.js'
 import { type Declared, isHomeMode, type Policy } from './policy.js'
 
 /** A share as it was declared, and the mode that the home had under it. */
@@ -19,7 +19,9 @@ const VERSION = 1
 /** The record that a home should hold under a policy. One that shares nothing holds none. */
 export function recordFor(policy: Policy, home: Facts, shared: readonly string[]): ShareRecord | undefined {
   const { managed, homeMode } = policy
-  return declaresShare(policy) ? { managed, homeMode, mode: permissions(home), shared } : undefined
+  // A group's home that everyone can list is a finding, and the record is to count once its remedy has been run.
+  const mode = permissions(home) & ~(managed && home.mode & 0o006 ? OTHER : 0)
+  return declaresShare(policy) ? { managed, homeMode, mode, shared } : undefined
 }
 
 export function formatRecord({ managed, homeMode, mode, shared }: ShareRecord): string {

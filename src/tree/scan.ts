@@ -67,7 +67,8 @@ export interface Job {
   readonly isSecret?: (relative: string) => boolean
   /** The links whose targets count as part of the tree. */
   readonly follows?: (relative: string) => boolean
-  readonly maxDepth?: number
+  /** Enters only the root and the directories that lead to what is spared. */
+  readonly onlyTowardsShares?: boolean
   readonly onIssue?: (issue: Issue) => void
   readonly onChange?: (path: string, before: Stats, after: Stats) => void
 }
@@ -143,7 +144,7 @@ class Scan implements Visitor {
     const attempt = standing ? NO_NOTE : guarded ? GUARDED : this.#repair(req, entry, loose)
     if (!attempt) return
     this.#add(judge(req, entry, reach, { standing, note: attempt.note }))
-    entry.enter &&= entry.depth !== this.#job.maxDepth
+    entry.enter &&= !this.#job.onlyTowardsShares || entry.depth === 0 || req.kind === 'parentOfShare'
     if (entry.enter) this.#levels[entry.depth + 1] = { reach: inside(reach ?? OUTSIDE, entry.stat), guarded, loose }
   }
 

@@ -58,6 +58,34 @@ test('the record follows what the app shares, and is not written again while it 
   expect({ ino: fs.statSync(record()).ino, ...JSON.parse(textOf(record())) }).toMatchObject({ ino, shared: ['a', 'b'] })
 })
 
+test('a script that leans on the record honours its names, and only a start with the variable drops one', async () => {
+  file('h/public/index.html')
+  await open({ env: WEB, shared: ['public'] })
+  for (const shared of [undefined, ['feeds']]) {
+    const home = await open({ shared })
+    expect([home.findings, (await home.reconcile()).changed]).toEqual([[], 0])
+  }
+  const recorded = () => JSON.parse(textOf(record())).shared
+  await open({ env: MANAGED })
+  expect(recorded()).toEqual(['public', 'feeds'])
+  await open({ env: WEB, shared: ['feeds'] })
+  expect(recorded()).toEqual(['feeds'])
+})
+
+test("a group's home that everyone can list is remembered once its remedy has been run", async () => {
+  dir('h', 0o2775, OWNER)
+  await must(['sh', '-c', (await open({ env: MANAGED })).findings[0].remedy])
+  expect(await open()).toMatchObject({ policySource: 'record', findings: [] })
+  dir('h', 0o2775, OWNER)
+  expect((await open()).findings).toMatchObject([{ message: expect.stringMatching('ACME_MANAGED=1') }])
+})
+
+test('a repair that ends the share removes its record', async () => {
+  await groupHome()
+  await cli(['audit', at('h'), '--app', 'acme', '--fix'], { ACME_MANAGED: '0' })
+  expect([modeOf(at('h')), fs.existsSync(record())]).toEqual([0o2700, false])
+})
+
 test('a home that shares nothing gets no record', async () => {
   for (const options of [{}, { container: true }, { skipChmod: true }, { homeMode: '0700' }]) {
     await open({ ...options, dirs: [] })
@@ -103,9 +131,12 @@ for (const [what, spoil] of Object.entries(SPOILED)) {
       const { findings } = JSON.parse((await cli(['audit', at('h'), '--json'])).stdout)
       expect(findings).toContainEqual(expect.objectContaining({ path: record(), code: 'unverified' }))
       const home = await open()
-      expect(home).toMatchObject({ policySource: 'default', findings: [{ path: record(), code: 'unverified' }] })
+      expect(home).toMatchObject({
+        policySource: 'default',
+        findings: [{ path: at('h') }, { path: record(), code: 'unverified' }],
+      })
       expect([modeOf(at('h')), modeOf(at('h/config.json'))]).toEqual([0o2700, 0o600])
-      await must(['sh', '-c', home.findings[0].remedy])
+      await must(['sh', '-c', home.findings[1].remedy])
       expect((await open()).findings).toEqual([])
     },
   )
@@ -177,6 +208,7 @@ test("without a record, --fix asks before it closes a group's home, and either a
       status: 2,
       stderr: expect.stringMatching('ACME_MANAGED=1.*--force'),
     })
+  expect((await fix()).status).toBe(2)
   expect((await cli(['audit', at('h'), '--app', 'acme', '--fix'], MANAGED)).status).toBe(0)
   expect(at('h')).toHaveMode(0o2770)
   expect((await fix('--app', 'acme', '--force')).status).toBe(0)

@@ -83,6 +83,24 @@ test('startup reports a secret that this account cannot read, and the remedy cur
   }
 })
 
+test('the remedy for a secret directory reaches what is in it, and an account outside the group is told so', async () => {
+  dir('h', 0o2770, 1000, TEAM)
+  await inHome(MEMBER, (home) => home.writeFile('credentials/wa/key', 'new'))
+  await must(['sh', '-c', (await inHome(SERVICE, findingsOf)).value[0].remedy], MEMBER)
+  expect(await inHome(SERVICE, (home) => home.readFile('credentials/wa/key', 'utf8'))).toEqual({ value: 'new' })
+  const { value } = await inHome({ ...SERVICE, groups: [] }, findingsOf, { dirs: [] })
+  expect(value).toMatchObject([{ message: expect.stringMatching(`Add this account to group ${TEAM}`) }])
+})
+
+needs()('startup reports a share that is closed, and an open file on the way to one', async () => {
+  const [stray, share] = [file('h/www/notes'), dir('h/www/public', 0o700)]
+  const { findings } = await open({ env: WEB, dirs: ['www'], shared: ['www/public'] })
+  expect(findings).toMatchObject([
+    { path: share, remedy: `chmod o+x ${share}` },
+    { path: stray, exposure: 'by-name' },
+  ])
+})
+
 test('neither an export nor a secret that anyone could have planted passes on group bits', async () => {
   dir('h', 0o2770, 1000, TEAM)
   const output = file('h/backup.tgz', 0o660, { uid: 1000, gid: TEAM })
