@@ -49,12 +49,17 @@ function removeIfEmpty(at: string): boolean {
   }
 }
 
+const MAX_PASSES = 8
+
 export function* removeTree(req: Request, place: Place, pace = new Pace()): Task<void> {
   const { at, stat } = place
   try {
     if (!stat?.isDirectory()) return stat && freeing(at, stat.size, () => sys.unlink(at))
-    if (removeIfEmpty(at)) return
-    yield* empty(req, place, stat, pace)
+    // A program that is still running may add a file meanwhile.
+    for (let passes = 0; passes < MAX_PASSES; passes++) {
+      if (removeIfEmpty(at)) return
+      yield* empty(req, place, stat, pace)
+    }
     sys.rmdir(at)
   } catch (error) {
     // Another process is removing it too.
