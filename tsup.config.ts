@@ -8,6 +8,7 @@ export default defineConfig({
   target: 'node20.19',
   dts: { entry: library },
   clean: true,
+  loader: { '.sh': 'text', '.zsh': 'text' },
   // One file an entry: each further module costs more to load than its code does to parse.
   splitting: false,
   esbuildOptions(options, { format }) {

@@ -7,7 +7,12 @@ export {
   type PruneOptions,
 } from './adapters/media-cache.js'
 export { type SharedWriteOptions, writeSharedFile } from './adapters/shared-file.js'
-export { type ShellScriptOptions, type ShellScripts, shellSnapshotScripts } from './adapters/shell-scripts.js'
+export {
+  type ShellScriptOptions,
+  type ShellScripts,
+  shellSnapshotScripts,
+  type WrapOptions,
+} from './adapters/shell-scripts.js'
 export { createShellSnapshot, type ShellSnapshot, type ShellSnapshotOptions } from './adapters/shell-snapshot.js'
 export { prepareSqlite, prepareSqliteSync } from './adapters/sqlite.js'
 export { type CopyOptions, copyPrivate } from './archive/copy.js'

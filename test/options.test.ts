@@ -139,7 +139,7 @@ test("one function's option is unknown to another, and the error lists the right
   for (const [call, known] of [
     [() => pfs.writeSharedFile(at('f'), 'x', { secret: true }), 'are encoding, fsync, signal.'],
     [() => pfs.writeSharedFile(at('f'), 'x', { overwrite: false }), 'are encoding, fsync, signal.'],
-    [() => pfs.createShellSnapshot({ exclude: ['TOKEN'] }), 'are dir, omit, policy.'],
+    [() => pfs.createShellSnapshot({ exclude: ['TOKEN'] }), 'are dir, cwd, omit, policy.'],
     [() => pfs.exportArchive(at(), { secrets: ['token'] }), 'exclude, include'],
     [() => home.createDir('d', { policy: home.policy }), 'are secret, followSymlinks.'],
     [() => pfs.resolvePolicy({ owner: { user: 1000 } }), 'are uid, gid.'],

@@ -24,7 +24,8 @@ function isMadeUp(name: string, prefix: string): boolean {
 }
 
 export const isSnapshotName = (name: string): boolean =>
-  name.startsWith(SNAPSHOT) && (isMadeUp(name, SNAPSHOT) || /^\.(vars|cwd|\w{10})$/.test(name.slice(SNAPSHOT.length)))
+  name.startsWith(SNAPSHOT) &&
+  (isMadeUp(name, SNAPSHOT) || /^\.(vars|cwd|bash|zsh|\w{10})$/.test(name.slice(SNAPSHOT.length)))
 
 /** A staged entry, a temp directory or a snapshot's directory: it is of no use once its maker has gone. */
 export const isTemporaryName = (name: string): boolean =>

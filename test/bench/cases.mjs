@@ -345,13 +345,37 @@ cases['cache conversion of 1 MiB'] = async (root) => {
   return { calls: 5, contenders: { ours: () => cache.produce(convert), bare } }
 }
 
-cases['shell command under a snapshot'] = async (root) => {
-  const { bootstrap, wrap } = await home(root).shellSnapshot()
-  await run('bash', ['-c', bootstrap])
-  const bare = `cd "$(cat "$0.cwd")"; . "$0"; true; t=$(mktemp "$0.XXXXXX"); export -p >"$t"; mv "$t" "$0"; t=$(mktemp "$0.XXXXXX"); pwd >"$t"; mv "$t" "$0.cwd"`
-  return {
-    calls: 5,
-    contenders: { ours: () => run('bash', ['-c', wrap('true')]), bare: () => run('bash', ['-c', bare, `${root}/env`]) },
+/** About the size of nvm: 120 functions in 4,000 lines. */
+const FUNCTIONS = Array.from({ length: 120 }, (_, i) => {
+  const lines = Array.from(
+    { length: 8 },
+    (_, j) => `if [ "$1" = 'v${j}' ]; then\nlocal dir\ndir="$(command ls "$2/${j}")"\nfi`,
+  )
+  return `tool_${i}() {\n${lines.join('\n')}\n}`
+}).join('\n')
+
+for (const [label, shell, command, functions] of [
+  ['that changes nothing', 'bash', 'true', ''],
+  ['that changes nothing, in dash', 'dash', 'true', ''],
+  ['that changes nothing, in zsh', 'zsh', 'true', ''],
+  ['that changes a variable', 'bash', 'export N=$$', ''],
+  ['with 120 functions', 'bash', 'true', FUNCTIONS],
+]) {
+  cases[`shell command ${label}`] = async (root) => {
+    const { bootstrap, wrap } = await home(root).shellSnapshot()
+    fs.writeFileSync(`${root}/env.functions`, functions)
+    await run(shell, ['-c', `. ${root}/env.functions; ${bootstrap}`])
+    const save = (dump, suffix) => `t=$(mktemp "$0.XXXXXX"); ${dump} >"$t"; mv "$t" "$0${suffix}"`
+    const saveBoth = `${save('export -p', '')}; ${save('pwd', '.cwd')}`
+    await run(shell, ['-c', saveBoth, `${root}/env`])
+    const bare = `cd "$(cat "$0.cwd")"; . "$0"; . "$0.functions"; ${command}; ${saveBoth}`
+    return {
+      calls: 5,
+      contenders: {
+        ours: () => run(shell, ['-c', wrap(command)]),
+        bare: () => run(shell, ['-c', bare, `${root}/env`]),
+      },
+    }
   }
 }
 

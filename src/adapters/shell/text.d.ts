@@ -1,0 +1,5 @@
+/** The build puts such a file in as its text. */
+declare module '*?raw' {
+  const text: string
+  export default text
+}
