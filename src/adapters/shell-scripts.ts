@@ -76,19 +76,26 @@ function flagsFor(dir: string, policy: Policy, creates: boolean): string {
 /** The text goes on a command line, so it is sent without comments and indents. */
 const terse = (script: string): string => script.replace(/^[ \t]*(#.*\n|\n)?/gm, '')
 
+/** For text that zsh reads. A backslash keeps its global aliases off the name of a built-in. */
+const unaliased = (script: string): string => terse(script).replace(/(?<="\$__pfs" )(?=[a-z])/g, '\\')
+
 const assignments = (values: Record<string, string>): string =>
   Object.entries(values)
     .map(([name, value]) => `__pfs_${name}=${shellWord(value)}`)
     .join(' ')
 
 const library = lazy(() =>
-  [assignments({ store: terse(store), bash: terse(bash), zsh: terse(zsh), sh: terse(sh) }), terse(session)].join('\n'),
+  [
+    assignments({ store: terse(store), bash: terse(bash), zsh: unaliased(zsh), sh: terse(sh) }),
+    unaliased(session),
+  ].join('\n'),
 )
 
-/** Our own lines report through descriptor 3. */
-const quietly = (line: string): string => `{ ${line}; } 3>&2 2>/dev/null`
+/** Our own lines report through descriptor 3. The second half is for a shell whose stderr is closed. */
+const quietly = (line: string): string =>
+  unaliased(`{ ${line}; } 3>&2 >/dev/null 2>&1 || { ${line}; } >/dev/null 2>&1 3>&1`)
 
-const SAVE = quietly('__pfs_save; "$__pfs" set +x')
+const SAVE = quietly('__pfs_save; "$__pfs" set +xv')
 
 /** A leading `./` keeps cd from searching CDPATH, or taking the name for an option. */
 function elsewhere(cwd: PathLike | undefined): string {
@@ -119,9 +126,9 @@ export function scriptsFor(directory: string, options: ShellScriptOptions, creat
         elsewhere(cwd),
         `if ${quietly('__pfs_restore')}; then`,
         // The trap covers `exit` and `set -e`; the line after the command covers one that sets a trap of its own.
-        `"$__pfs" trap ${shellWord(SAVE)} EXIT`,
-        `"$__pfs" eval ${shellWord(` ${command}`)}`,
-        SAVE,
+        `"$__pfs" \\trap ${shellWord(SAVE)} EXIT`,
+        `"$__pfs" \\eval ${shellWord(` ${command}`)}`,
+        `{ __pfs_status=$?; } 2>/dev/null; ${SAVE}`,
         'else __pfs_status=1; fi',
         '__pfs_return "$__pfs_status"',
       )

@@ -64,6 +64,7 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
       'mv() { echo no; }; printf() { echo no; }; mktemp() { echo no; }',
       "trap 'echo bye' EXIT; (exit 3)",
       'umask 777',
+      'exec 2>&-; false',
       'PATH=/nowhere',
     ]
     for (const [i, command] of commands.entries()) {
@@ -130,7 +131,7 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
         .split(/\s+/)
         .flatMap((name) =>
           hasFunctions
-            ? `function ${name} { >'${marker}' /bin/true; }`
+            ? `function ${name} { >'${marker}' ${which('true')}; }`
             : special.test(name)
               ? []
               : `${name}() { >'${marker}'; }`,
@@ -139,7 +140,7 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
         shell[0] === 'bash' ? 'shopt -s expand_aliases' : '',
         `alias ${names
           .split(/\s+/)
-          .map((name) => `"${name}=>'${marker}' /bin/true"`)
+          .map((name) => `"${name}=>'${marker}' ${which('true')}"`)
           .join(' ')}`,
       ],
     }
@@ -152,7 +153,7 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
           ? sh(script, { env: { ...env, BASH_ENV: rc, ZDOTDIR: at('rc') } })
           : sh(`. ${rc}\n${script}`, { env })
       expect(await shadowed(bootstrap, { A: 'login' }), kind).toEqual(quiet(''))
-      expect(await shadowed(wrap('A=changed; /bin/pwd; /bin/false')), kind).toEqual(quiet(`${at('project')}\n`, 1))
+      expect(await shadowed(wrap('A=changed; /bin/pwd; /usr/bin/false')), kind).toEqual(quiet(`${at('project')}\n`, 1))
       expect(await sh(wrap('/bin/echo "$A"; /bin/pwd')), kind).toEqual(quiet(`changed\n${at('project')}\n`))
       expect(await shadowed(cleanup), kind).toEqual(quiet(''))
       expect([fs.existsSync(envFile), fs.existsSync(marker)], kind).toEqual([false, false])
@@ -187,6 +188,12 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
   })
 
   if (['bash', 'zsh'].includes(shell[0])) {
+    test('what a DEBUG trap prints stays out of the state', async () => {
+      const { run } = await started({}, { LOGIN: 'login' })
+      await run(`${shell[0] === 'bash' ? 'set -T;' : ''} trap 'echo "it'\\''s"' DEBUG; export A=a`)
+      expect(await run('echo "$LOGIN $A"')).toEqual(quiet('login a\n'))
+    })
+
     test("the login shell's functions and aliases are there for every command", async () => {
       const { bootstrap, wrap, envFile } = await createShellSnapshot()
       const forBash = 'shopt -s extglob\npick() { case $1 in @(a|b)) echo picked ;; esac; }; export -f pick'
@@ -211,6 +218,20 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
     expect(await run('echo "$AWSOME|$AWS_KEY|$MY_TOKEN"', { env: { MY_TOKEN: 'passed' } })).toEqual(
       quiet('kept||passed\n'),
     )
+  })
+
+  test('cd - leads back to where the last command left', async () => {
+    const { run } = await started({ cwd: dir('project') }, { OLDPWD: undefined })
+    const env = { OLDPWD: undefined }
+    for (const name of ['a', 'b']) await run(`cd ${dir(name)}`, { env })
+    expect(await run('cd - >/dev/null; pwd', { env })).toEqual(quiet(`${at('a')}\n`))
+  })
+
+  test('a variable that is too large for any program costs nothing else', async () => {
+    const { run } = await started()
+    const huge = `cd ${dir('sub')}; export A=a BIG=$(head -c 2000000 /dev/zero | tr '\\0' x)`
+    expect(await run(huge)).toMatchObject({ status: 0, stderr: 'private-fs: BIG is too large to be saved.\n' })
+    expect(await run('echo "$A|$BIG|$PWD"')).toEqual(quiet(`a||${at('sub')}\n`))
   })
 
   test('a command that changes nothing writes nothing', async () => {

@@ -2,9 +2,10 @@
 #
 # What session.sh needs from bash. It keeps to what bash 3.2 has, which is the one on macOS.
 
-# Undoes the options that would change how our lines work. It runs in a subshell.
+# Undoes the options and traps that would change how our lines work. It runs in a subshell.
 __pfs_plain() {
-  "$__pfs" set +aeux -f
+  "$__pfs" set +aeux -f +o pipefail
+  "$__pfs" trap - DEBUG ERR RETURN
   "$__pfs" shopt -u nocasematch
 }
 

@@ -54,7 +54,7 @@ __pfs_files() {
   # A shell that starts in a deleted directory complains.
   __pfs_cd /
   "$__pfs" exec /usr/bin/env -i /bin/sh -c "$__pfs_store" private-fs \
-    "$__pfs_dir" "$__pfs_shown" "$__pfs_flags" "${HOME-}" "$__pfs_dialect" "$@" 2>&3
+    "$__pfs_dir" "$__pfs_shown" "$__pfs_flags" "${HOME-}" "$__pfs_dialect" "$@"
 }
 
 __pfs_return() {
@@ -66,11 +66,13 @@ __pfs_fail() {
   __pfs_return 1
 }
 
-# Changes directory without a trace in OLDPWD.
+# Changes directory by way of OLDPWD, so that the user's `cd -` still leads there. zsh ignores an assignment to it.
 __pfs_go() {
-  __pfs_had=${OLDPWD+set} __pfs_old=${OLDPWD-}
+  __pfs_old=${OLDPWD-}
   __pfs_cd "$1" || "$__pfs" return 1
-  case $__pfs_had in set) OLDPWD=$__pfs_old ;; *) "$__pfs" unset OLDPWD ;; esac
+  __pfs_here=$PWD
+  __pfs_cd "${__pfs_old:-.}"
+  __pfs_cd "$__pfs_here"
 }
 
 # An unset is repeated for as long as each new shell is started with the variable.
@@ -81,7 +83,8 @@ __pfs_unset() {
 }
 
 __pfs_load() {
-  __pfs_text=$(__pfs_files load) || "$__pfs" return
+  __pfs_text=$(__pfs_files load)
+  case $? in 0) ;; 1) "$__pfs" return 1 ;; *) __pfs_fail "the shell's state could not be read." || "$__pfs" return ;; esac
   "$__pfs" unset __pfs_cwd
   __pfs_apply "$__pfs_text"
   __pfs_session=${__pfs_cwd-}
@@ -139,21 +142,29 @@ __pfs_print_state() {
 
 # The session moves with the command, unless that was sent elsewhere. The command may have assigned to PWD.
 __pfs_locate() {
-  case ${__pfs_there:+elsewhere}:${__pfs_before:+old} in
-  :*)
+  case $__pfs_there in
+  '')
     __pfs_session=${PWD-}
     "$__pfs" test "$__pfs_session" -ef . && "$__pfs" return
     __pfs_real=$("$__pfs" pwd -P && "$__pfs" printf .) && __pfs_session=${__pfs_real%??}
     ;;
-  elsewhere:) "$__pfs" unset OLDPWD ;;
   *) OLDPWD=$__pfs_before ;;
   esac
 }
 
+__pfs_drop_if_huge() {
+  "$__pfs" eval "__pfs_value=\${#$1}"
+  "$__pfs" test "$__pfs_value" -lt 32768 || { "$__pfs" unset "$1" && __pfs_fail "$1 is too large to be saved."; }
+}
+
+# A status over 1 means that the fresh shell did not start. One huge variable keeps any program from starting.
 __pfs_write() (
   __pfs_plain
   __pfs_locate
-  __pfs_print_state | __pfs_files save "$__pfs_session"
+  __pfs_print_state | (__pfs_files save "$__pfs_session")
+  case $? in 0) "$__pfs" exit 0 ;; 1) "$__pfs" exit 1 ;; esac
+  __pfs_each "$(__pfs_exports)" __pfs_drop_if_huge
+  __pfs_print_state | (__pfs_files save "$__pfs_session") || __pfs_fail "the shell's state could not be saved."
 )
 
 __pfs_write_definitions() (
@@ -167,16 +178,16 @@ __pfs_unchanged() {
 }
 
 __pfs_save() {
-  __pfs_status=$?
   __pfs_unshadow
   case $__pfs_saved in no) __pfs_unchanged || __pfs_write || __pfs_return 0 ;; esac
   __pfs_saved=yes
 }
 
+# shellcheck disable=SC2015
 __pfs_bootstrap() {
   __pfs_begin
   case $__pfs_start in
-  ?*) __pfs_go "$__pfs_start" || __pfs_fail "the session's cwd can't be entered." || "$__pfs" return ;;
+  ?*) OLDPWD='' && __pfs_go "$__pfs_start" || __pfs_fail "the session's cwd can't be entered." || "$__pfs" return ;;
   esac
   __pfs_write || "$__pfs" return
   case $__pfs_dialect in bash | zsh) __pfs_write_definitions ;; esac

@@ -12,7 +12,7 @@ umask 077
 
 fail() {
   test -z "$temp" || rm -f "$temp" 2>/dev/null
-  printf 'private-fs: the shell snapshot %s %s\n' "$shown" "$1" >&2
+  printf 'private-fs: the shell snapshot %s %s\n' "$shown" "$1" >&3
   exit 1
 }
 
@@ -87,7 +87,7 @@ define)
 remove)
   exists || exit 0
   enter
-  rm -f "$name.vars" "$name.cwd" "$name.bash" "$name.zsh" "$name".?????????? || exit
+  rm -f "$name.vars" "$name.cwd" "$name.bash" "$name.zsh" "$name".?????????? || fail 'could not be removed.'
   ! own || { cd / && rmdir -- "$dir" 2>/dev/null; } || true
   ;;
 esac

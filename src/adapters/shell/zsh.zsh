@@ -2,6 +2,7 @@
 
 __pfs_plain() {
   "$__pfs" emulate -R zsh +o xtrace
+  "$__pfs" trap - DEBUG ZERR
 }
 
 # -q keeps the user's chpwd hooks out of it.
