@@ -132,7 +132,7 @@ needs('root')("only this library's names go, and only this account's", async () 
   file(`h/.private-fs-${dead}.tmp.1`, 0o600, ALICE)
   for (const path of kept) backdate(path, 99)
   await runAs(ALICE, ({ pfs }, dir) => pfs.openHome({ app: 'acme', dir, managed: true }), at('h'))
-  expect(namesIn(at('h')).map((name) => at('h', name))).toEqual(kept.sort())
+  expect(namesIn(at('h')).map((name) => at('h', name))).toEqual([...kept, at('h/.private-fs.json')].sort())
 })
 
 needs('mounts', 'strace')(
