@@ -7,8 +7,8 @@ const UNPRINTABLE = String.raw`[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]`
 /** What Node gives for such a byte. */
 export const REPLACEMENT = '\ufffd'
 
-export function fromBytes(bytes: Buffer): string {
-  const text = bytes.toString()
+export function fromBytes(bytes: Uint8Array): string {
+  const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString()
   if (Buffer.from(text).equals(bytes)) return text
   return Array.from(bytes, (byte) => String.fromCharCode(byte < 0x80 ? byte : 0xdc00 + byte)).join('')
 }

@@ -154,7 +154,7 @@ export class StagedTree implements Disposable {
     try {
       verifyMode(req, reconcileOpened(req, place, fd, 'created'))
       yield* fill((bytes) => writeAll(fd, bytes))
-      sys.touchOpen(fd, mtimeMs)
+      sys.touchOpen(fd, place.at, mtimeMs)
     } catch (error) {
       release(fd)
       throw error

@@ -4,6 +4,7 @@ import type { BigIntStats, Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import type { Readable } from 'node:stream'
 import { fromBytes, native, REPLACEMENT } from '../text.js'
+import { hasPermissionModel } from './platform.js'
 import { step, type Task } from './task.js'
 
 const fs = process.getBuiltinModule('node:fs')
@@ -23,17 +24,27 @@ export const statIfThere = (path: string): Stats | undefined => fs.statSync(nati
 export const exactStat = (path: string): BigIntStats => fs.statSync(native(path), { bigint: true })
 export const fstat = (fd: number): Stats => fs.fstatSync(fd)
 export const exactFstat = (fd: number): BigIntStats => fs.fstatSync(fd, { bigint: true })
-export const exists = (path: string): boolean => fs.existsSync(native(path))
+
+/** Deno throws for a path that it keeps from us. */
+export function exists(path: string): boolean {
+  try {
+    return fs.existsSync(native(path))
+  } catch {
+    return false
+  }
+}
+
 export const checkReadable = (path: string): void => fs.accessSync(path, fs.constants.R_OK)
 export const realpath = (path: string): string => fs.realpathSync.native(path)
 export const readText = (path: string, encoding: BufferEncoding): string => fs.readFileSync(path, encoding)
 export const readdir = (path: string): string[] => fs.readdirSync(native(path))
-export const readdirBytes = (path: string): Buffer[] => fs.readdirSync(native(path), 'buffer')
+/** Bun gives plain byte arrays. */
+export const readdirBytes = (path: string): Uint8Array[] => fs.readdirSync(native(path), 'buffer')
 
-/** Text that is not UTF-8 is rare, and reading bytes is slow, so only such a link is read again. */
+/** Text that is not UTF-8 is rare, and reading bytes is slow, so only such a link is read again. Deno and Yarn give text even then. */
 export function readlink(path: string): string {
   const text = fs.readlinkSync(native(path))
-  return text.includes(REPLACEMENT) ? fromBytes(fs.readlinkSync(native(path), 'buffer')) : text
+  return text.includes(REPLACEMENT) ? fromBytes(Buffer.from(fs.readlinkSync(native(path), 'buffer'))) : text
 }
 
 export const open = (path: string, flags: number, mode?: number): number => fs.openSync(native(path), flags, mode)
@@ -57,7 +68,10 @@ const timeOf = (ms: number): number | Date => (ms < 0 ? new Date(Math.max(ms, -8
 
 /** Sets an entry's times. A link is not followed. */
 export const touch = (path: string, ms = Date.now()): void => fs.lutimesSync(native(path), timeOf(ms), timeOf(ms))
-export const touchOpen = (fd: number, ms: number): void => fs.futimesSync(fd, timeOf(ms), timeOf(ms))
+
+/** The same for a file that is open, by its descriptor where that is allowed. */
+export const touchOpen = (fd: number, path: string, ms: number): void =>
+  hasPermissionModel ? touch(path, ms) : fs.futimesSync(fd, timeOf(ms), timeOf(ms))
 
 export const chmod = (path: string, mode: number): void => fs.chmodSync(native(path), mode)
 export const chown = (path: string, uid: number, gid: number): void => fs.chownSync(native(path), uid, gid)

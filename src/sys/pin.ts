@@ -4,15 +4,15 @@
 import { hasCode } from '../errors.js'
 import * as sys from './fs.js'
 import { ifThere, release } from './io.js'
-import { platform } from './platform.js'
+import { grantsByPath, platform } from './platform.js'
 
 const O_PATH = 0o10000000
 
 let available: boolean | undefined
 
-/** False on macOS and Windows, without /proc, and under Node's permission model, which grants access by path. */
+/** False on macOS and Windows, without /proc, and under a runtime that grants access by path. */
 export function canPin(): boolean {
-  available ??= platform === 'linux' && !('permission' in process) && sys.exists('/proc/self/fd')
+  available ??= platform === 'linux' && !grantsByPath() && sys.exists('/proc/self/fd')
   return available
 }
 

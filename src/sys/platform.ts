@@ -19,6 +19,21 @@ export const zlib = lazy(() => process.getBuiltinModule('node:zlib'))
 export const { platform } = process
 export const isWindows = platform === 'win32'
 
+/** Node's permission model grants access by path, and denies fsync and other calls on a descriptor. */
+export const hasPermissionModel = 'permission' in process
+
+interface Deno {
+  permissions: { querySync(permission: { name: string }): { state: string } }
+}
+
+/** Whether the runtime judges each path that we write to. It would not take one through /proc for what it leads to. */
+export function grantsByPath(): boolean {
+  const deno = (globalThis as { Deno?: Deno }).Deno
+  const lacks = (name: string) => deno !== undefined && deno.permissions.querySync({ name }).state !== 'granted'
+  // Deno opens /proc only to a program that has every permission.
+  return hasPermissionModel || ['read', 'write', 'net', 'env', 'sys', 'run', 'ffi'].some(lacks)
+}
+
 /** The account that the kernel checks access against. Windows reports every entry as uid 0. */
 export const callerUid = (): number => process.geteuid?.() ?? 0
 
