@@ -10,6 +10,7 @@ import { isWindows, paths, rootOf, SEPARATOR } from '../sys/platform.js'
 import { awaiting, runAsync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import { lineageOf } from '../tree/patterns.js'
+import { checkFileName } from '../tree/select.js'
 import { GZIP_HEADER } from './gzip.js'
 import { Input, invalidArchive } from './input.js'
 import { Meter, type TransferResult } from './meter.js'
@@ -87,11 +88,11 @@ class Unpacking {
   /** The path that a name stands for. It is empty for one that `strip` swallows. */
   #pathOf(name: string): string {
     const names = name.split('/').filter(Boolean)
-    if (rootOf(name) || names.includes('..') || (isWindows ? /[\0\\:]/ : /\0/).test(name))
+    if (rootOf(name) || names.includes('..') || (isWindows ? /[\0\\]/ : /\0/).test(name))
       throw this.#invalid(name, 'which leaves the directory')
     const top = names.splice(0, this.#options.strip ?? 1).join('/')
     if (names.length > 0 && this.#tops.size < 2) this.#tops.add(top)
-    return names.filter((each) => each !== '.').join('/')
+    return checkFileName(names.filter((each) => each !== '.').join('/'))
   }
 
   #skip(path: string, reason: SkipReason): void {

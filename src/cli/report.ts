@@ -53,6 +53,7 @@ export class AuditReport {
   readonly #changes = new Groups<Change>()
   /** By rank, so that no flood of mild findings can crowd out a bad one. */
   readonly #issues = Array.from({ length: RANKS }, () => new Groups<Issue>())
+  readonly #unchecked = new Groups<Issue>()
   /** Directories that hold something that no remedy may match. */
   readonly #delicate = new Set<string>()
 
@@ -67,7 +68,8 @@ export class AuditReport {
   readonly onIssue = (issue: Issue): void => {
     const { code, stat, rule, path, note, standing } = issue
     const kind = `${code} ${stat.mode} ${stat.uid} ${stat.gid} ${rule.kind} ${note} ${standing} ${path === this.#run.dir}`
-    this.#issues[rank(issue)]?.add(issue, kind)
+    const groups = code === 'unverified' ? this.#unchecked : this.#issues[rank(issue)]
+    groups?.add(issue, kind)
     if (standing) this.#delicate.add(dirname(path))
   }
 
@@ -84,6 +86,10 @@ export class AuditReport {
       repairable ||= groups.some(({ first }) => first.code === 'stale-temp' || repairedMode(first) !== undefined)
       sections.push(section(HEADINGS[exposure], groups, total, (group) => this.#issueLines(group)))
     }
+    const unchecked = this.#unchecked
+    sections.push(
+      section(style('yellow', 'Not checked'), unchecked.sorted(), unchecked.total, (group) => this.#issueLines(group)),
+    )
     const { dir, policy, source, fixCommand } = this.#run
     return [
       `${style('bold', 'Audit of')} ${printable(dir)}`,
@@ -92,7 +98,7 @@ export class AuditReport {
       // The walk's findings have come one by one, so these are the others.
       ...report.findings.flatMap(({ message }) => ['', message]),
       '',
-      summary(report, exposed),
+      summary(report, exposed, unchecked.total),
       ...(fixCommand && repairable ? [`To narrow the modes: ${style('bold', fixCommand)}`] : []),
     ]
   }
@@ -154,12 +160,16 @@ function section<T>(
   ]
 }
 
-function summary({ ok, scanned, changed, total }: Report, exposed: number): string {
+function summary({ ok, scanned, changed, total }: Report, exposed: number, unchecked: number): string {
+  const shielded = total - exposed - unchecked
+  const isUnknown = exposed === 0 && unchecked > 0
   const parts = [
     `${count(scanned, 'entry', 'entries')} scanned`,
     changed > 0 && count(changed, 'fixed', 'fixed'),
-    count(exposed, 'exposed', 'exposed'),
-    total > exposed && count(total - exposed, 'shielded', 'shielded'),
+    !isUnknown && count(exposed, 'exposed', 'exposed'),
+    shielded > 0 && count(shielded, 'shielded', 'shielded'),
+    unchecked > 0 && count(unchecked, 'not checked', 'not checked'),
   ]
-  return `${ok ? style('green', 'OK') : style('red', 'NOT PRIVATE')}: ${parts.filter(Boolean).join(', ')}.`
+  const verdict = ok ? style('green', 'OK') : isUnknown ? style('yellow', 'NOT CHECKED') : style('red', 'NOT PRIVATE')
+  return `${verdict}: ${parts.filter(Boolean).join(', ')}.`
 }

@@ -3,7 +3,7 @@ import { FLAG, PARSED, type Schema } from '../options.js'
 import type { Kind, Rule } from '../policy/mode.js'
 import { type Policy, policyOf } from '../policy/policy.js'
 import type { Host } from '../policy/protected.js'
-import { callerUid, child, isWindows, paths, url } from '../sys/platform.js'
+import { callerUid, child, isWindows, paths, url, withoutNamespace } from '../sys/platform.js'
 import { LocalHost } from './host.js'
 import { trace } from './resolve.js'
 
@@ -67,7 +67,7 @@ export function pathText(input: PathLike): string {
 /** The absolute form of a path, without the trailing slash that would defeat lstat and O_NOFOLLOW. */
 export function absolute(input: PathLike): string {
   if (!isWindows && typeof input === 'string' && input[0] === '/' && !UNTIDY.test(input)) return input
-  const text = pathText(input)
+  const text = withoutNamespace(pathText(input))
   const head = UP_TO_LAST_PARENT.exec(text)?.[0]
   if (!head) return paths.resolve(text)
   // After a link, `..` means the parent of its target to the kernel, and so to every other user of this path.

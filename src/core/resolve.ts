@@ -7,10 +7,10 @@ import { judgeWay, lineage, ownEntryIn, type Step, type Way } from '../policy/an
 import { mayFollow, passesForRoot, type Who } from '../policy/decide.js'
 import { hasCarveOut } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
-import { isSameEntry } from '../sys/io.js'
+import { isSameEntry, lookOnWay } from '../sys/io.js'
 import { isUnmapped } from '../sys/machine.js'
 import { canPin, pinDirect, pinTraced } from '../sys/pin.js'
-import { child, isWindows, paths, rootOf, SEPARATOR } from '../sys/platform.js'
+import { child, isWindows, paths, rootOf, SEPARATOR, withoutNamespace } from '../sys/platform.js'
 import { Dir, type Place } from './dir.js'
 import { keepsChanging, leafLink, notUtf8, untrustedLink, worldWritable } from './refusals.js'
 import type { Request } from './request.js'
@@ -63,11 +63,11 @@ export function trace(path: string, caller: number): Traced {
   }
   function descend(parent: Step<Stats>, name: string): Step<Stats> {
     const entry = child(parent.path, name)
-    const step = { path: entry, stat: parent.stat && sys.lstat(entry), parent }
+    const step = { path: entry, stat: parent.stat && lookOnWay(entry, parent.stat), parent }
     if (parent.stat) steps.push(step)
     if (!step.stat?.isSymbolicLink()) return step
     if (++links > MAX_LINKS) throw systemError('ELOOP', path)
-    const target = follow(readLink(entry, step.stat), parent)
+    const target = follow(withoutNamespace(readLink(entry, step.stat)), parent)
     if (!isTrusted(caller, step.stat, parent.stat as Stats, target.stat)) throw untrustedLink(entry, step.stat, caller)
     return target
   }

@@ -1,7 +1,7 @@
 // What startup has to say about what it could not or may not fix.
 
 import type { Stats } from 'node:fs'
-import { isProtected, type Outcome, type Request } from '../core/index.js'
+import { isProtected, type Outcome, type Request, userHomeOf } from '../core/index.js'
 import { codeOf, hasCode } from '../errors.js'
 import { permissions } from '../policy/decide.js'
 import { declare, declareManaged } from '../policy/describe.js'
@@ -9,6 +9,7 @@ import { admittedBits, GROUP, OTHER } from '../policy/mode.js'
 import { sharesWithGroup } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
 import { peek, succeeds } from '../sys/io.js'
+import { withRealPath } from '../sys/machine.js'
 import { isWindows } from '../sys/platform.js'
 import { runSync } from '../sys/task.js'
 import { octal, quote } from '../text.js'
@@ -16,6 +17,7 @@ import type { Reach } from '../tree/exposure.js'
 import { describe, type Finding, judge, type Standing } from '../tree/findings.js'
 import { lineageOf } from '../tree/patterns.js'
 import { scan } from '../tree/scan.js'
+import { pathInside } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import type { Names } from './names.js'
 import { inHome, jobFor } from './tree.js'
@@ -47,6 +49,14 @@ export function findingFor(req: Request, reach: Reach | undefined, error?: unkno
   if (!message) return []
   const mode = stat && permissions(stat)
   return [{ path, mode, code: CODES[codeOf(error) ?? ''] ?? 'unverified', exposure: 'shielded', message }]
+}
+
+/** Windows has no modes. A user's profile is closed to other accounts by its ACL, which what lies in it inherits. */
+export function outsideProfile({ path, policy }: Request): Finding[] {
+  const real = withRealPath(path).at(-1) as string
+  if (withRealPath(userHomeOf(policy)).some((profile) => pathInside(profile, real) !== undefined)) return []
+  const message = `${quote(path)} is not checked: Windows has no mode bits, and it lies outside the user's profile. Move it there, or see to its ACL.`
+  return [{ path, code: 'unverified', exposure: 'listable', message }]
 }
 
 /** An entry that is too closed, rather than too open. */
@@ -117,7 +127,7 @@ export function groupShutOut({ path, policy }: Request, outcomes: readonly Outco
 
 /** A home mode that lets others in leaves each entry in the home, and on the way to a share, to its own mode. */
 export function openEntries(home: Request, names: Names): Finding[] {
-  if (isWindows || !(admittedBits(home.policy) & SEARCH)) return []
+  if (!(admittedBits(home.policy) & SEARCH)) return []
   const job = { ...jobFor(home, names, false), follows: undefined, onlyTowardsShares: true }
   try {
     const { findings } = runSync(scan(inHome(home), {}, job), home.path)

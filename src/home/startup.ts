@@ -23,12 +23,12 @@ import { suspectedShare } from '../policy/record.js'
 import { sweep } from '../state/sweep.js'
 import * as sys from '../sys/fs.js'
 import { peek, succeeds } from '../sys/io.js'
-import { paths } from '../sys/platform.js'
+import { isWindows, paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from '../tree/exposure.js'
 import { type Finding, isDelivered } from '../tree/findings.js'
 import { pathOf } from '../tree/walk.js'
-import { cutOffShares, findingFor, groupShutOut, openEntries, unreadableSecret } from './findings.js'
+import { cutOffShares, findingFor, groupShutOut, openEntries, outsideProfile, unreadableSecret } from './findings.js'
 import type { Names } from './names.js'
 import { inHome } from './tree.js'
 
@@ -138,7 +138,8 @@ export function startUp(home: Request, names: Names, unrecorded: Declared | unde
   const ofNames = declared.map((name) => reconcileName(contents, names, name, kindOf))
   const last = closed === home.policy ? first : reconcileHome(home, stat)
 
-  const cutOff = stat && last.outcome ? cutOffShares(home, names, permissions(stat), last.outcome.mode) : []
+  const cutOff =
+    stat && last.outcome?.mode !== undefined ? cutOffShares(home, names, permissions(stat), last.outcome.mode) : []
   const started = [last, ...ofNames]
   const wasGroups =
     stat && unrecorded && last.outcome?.action === 'changed' && suspectedShare(unrecorded, stat) === 'group'
@@ -149,6 +150,7 @@ export function startUp(home: Request, names: Names, unrecorded: Declared | unde
       )
     : []
   const findings = [...started.flatMap((each) => each.findings), ...cutOff, ...shutOut]
+  if (isWindows) return [...findings, ...outsideProfile(home)]
   const reported = new Set(findings.map(({ path }) => path))
   return findings.concat(openEntries(home, names).filter(({ path }) => !reported.has(path)))
 }

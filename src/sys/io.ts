@@ -53,6 +53,16 @@ export function peek(path: string): Stats | undefined {
   }
 }
 
+/** Windows lets a process cross a directory that it may not examine. No mode is judged there, so its parent stands in. */
+export function lookOnWay(path: string, parent: Stats): Stats | undefined {
+  try {
+    return sys.lstat(path)
+  } catch (error) {
+    if (isWindows && hasCode(error, 'EPERM', 'EACCES')) return parent
+    throw error
+  }
+}
+
 export const isSameEntry = (a: Stats | undefined, b: Stats | undefined): boolean =>
   a !== undefined && a.ino === b?.ino && a.dev === b.dev
 

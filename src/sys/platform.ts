@@ -44,5 +44,14 @@ export const rootOf = (path: string): string => (isWindows ? paths.parse(path).r
 
 export const SEPARATOR = isWindows ? /[\\/]/ : '/'
 
+/** Node adds the prefix for long paths itself, and can't look at the root of a path that has it. */
+export const withoutNamespace = (path: string): string =>
+  isWindows ? path.replace(/^[\\/]{2}[?.][\\/](?:(?=[a-z]:)|(unc[\\/]))/i, (_, share) => (share ? '\\\\' : '')) : path
+
+const NO_FILE_ON_WINDOWS = /(^|\/)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|\/|$)|:|[. ](\/|$)/i
+
+/** Whether Windows takes a part of a tidy relative name for a device, for a stream of a file, or for another name. */
+export const isNoFileOnWindows = (name: string): boolean => NO_FILE_ON_WINDOWS.test(name)
+
 /** Where the file system usually ignores case, `Auth.json` is `auth.json`. */
 export const fold = (path: string): string => (isWindows || platform === 'darwin' ? path.toLowerCase() : path)

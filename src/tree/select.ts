@@ -2,7 +2,7 @@
 
 import { pathText, trace } from '../core/index.js'
 import { invalidArgument, invalidPath } from '../errors.js'
-import { callerUid, paths } from '../sys/platform.js'
+import { callerUid, isNoFileOnWindows, isWindows, paths, withoutNamespace } from '../sys/platform.js'
 import { quote } from '../text.js'
 import { PathSet, patterns } from './patterns.js'
 
@@ -25,12 +25,21 @@ export function pathInside(dir: string, path: string): string | undefined {
   return isWithin(relative, '..') || paths.isAbsolute(relative) ? undefined : relative
 }
 
+/** Data that is written to a device is lost, and `token.json.` would get past a rule about `token.json`. */
+export function checkFileName(relative: string): string {
+  if (!isWindows || !isNoFileOnWindows(relative)) return relative
+  throw invalidPath(
+    relative,
+    "is no file's name on Windows: it names a device, holds a colon, or ends in a dot or a space.",
+  )
+}
+
 /** `name` as a tidy path from `dir`, with forward slashes. It is empty for `dir` itself. */
 export function relativeName(dir: string, name: string): string {
-  if (typeof name === 'string' && PLAIN_NAME.test(name)) return name
-  const relative = pathInside(dir, paths.resolve(dir, pathText(name)))
-  if (relative !== undefined) return relative
-  throw invalidPath(name, `leaves ${quote(dir)}. Use a name inside it.`)
+  const isPlain = typeof name === 'string' && PLAIN_NAME.test(name)
+  const relative = isPlain ? name : pathInside(dir, paths.resolve(dir, withoutNamespace(pathText(name))))
+  if (relative === undefined) throw invalidPath(name, `leaves ${quote(dir)}. Use a name inside it.`)
+  return checkFileName(relative)
 }
 
 /** The same, for a name that must not be `dir` itself. */
