@@ -113,4 +113,5 @@ needs()('importing the main entry loads no dependency and patches nothing', asyn
     console.log(changed, Object.keys(require.cache).join())`
   expect(await must([nodePath(), '-e', script], ROOT)).toBe(`0 ${stage()}/node_modules/private-fs/dist/index.cjs\n`)
   expect(textOf('dist/index.js')).not.toMatch(/^import /m)
+  expect(textOf('dist/THIRD-PARTY-LICENSES.md')).toMatch(/write-file-atomic.*Copyright.*signal-exit.*Copyright/s)
 })

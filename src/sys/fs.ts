@@ -1,13 +1,13 @@
 // Every system call that the library makes. Each is looked up when it is made, so a test can replace it in node:fs.
 
-import type { BigIntStats, Stats } from 'node:fs'
+// Unlike Node's other modules, this one is imported, since only that lets a test runner put a mock in its place.
+// tsup.config.ts says which builds keep it so.
+import fs, { type BigIntStats, type Stats } from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
 import type { Readable } from 'node:stream'
 import { fromBytes, native, REPLACEMENT } from '../text.js'
 import { hasPermissionModel } from './platform.js'
 import { step, type Task } from './task.js'
-
-const fs = process.getBuiltinModule('node:fs')
 
 export const { O_APPEND, O_CREAT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = fs.constants
 

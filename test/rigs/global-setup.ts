@@ -6,7 +6,7 @@ import os from 'node:os'
 import path from 'node:path'
 import { has, RIGS } from './rigs.ts'
 
-const PACKAGES = ['write-file-atomic', 'signal-exit', 'tar', 'libsql', '@libsql', '@neon-rs', 'detect-libc']
+const PACKAGES = ['tar', 'libsql', '@libsql', '@neon-rs', 'detect-libc']
 
 export default function setup(project) {
   const missing = RIGS.filter((rig) => !has(rig))

@@ -115,10 +115,10 @@ needs('mounts')(
 const AS_WINDOWS = `{
   const fs = require('node:fs')
   const { O_NOFOLLOW, O_DIRECTORY, O_NONBLOCK, O_NOCTTY, ...constants } = fs.constants
-  require('write-file-atomic'), require('tar/header'), require('node:os'), require('node:url')
+  require('tar/header'), require('node:os'), require('node:url')
   Object.defineProperty(process, 'platform', { value: 'win32' })
-  const { getBuiltinModule } = process
-  process.getBuiltinModule = (name) => (name === 'node:fs' ? { ...fs, constants } : getBuiltinModule(name))
+  const Module = require('node:module'), { _load } = Module
+  Module._load = (name, ...rest) => (name === 'node:fs' ? { ...fs, constants } : _load(name, ...rest))
   for (const name of ['getuid', 'geteuid', 'getgid', 'getegid']) delete process[name]
   const denied = () => { throw Object.assign(new Error('EPERM'), { code: 'EPERM' }) }
   for (const name of ['chmodSync', 'fchmodSync', 'chownSync', 'fchownSync']) fs[name] = () => process.exit(9)
@@ -141,6 +141,17 @@ needs()('the Windows branch works, and says that it protects nothing', async () 
     Array(3).fill('skipped unsupported-platform'),
   )
   expect(rest).toEqual({ entries: 9, findings: ['unverified'], text: 'two' })
+})
+
+needs()('on Windows, a directory that may be crossed but not examined is no obstacle', async () => {
+  const before = `${AS_WINDOWS}; {
+    const fs = require('node:fs'), { lstatSync } = fs
+    fs.lstatSync = (path, options) => {
+      if (String(path).endsWith('/hidden')) throw Object.assign(new Error('EPERM'), { code: 'EPERM' })
+      return lstatSync(path, options)
+    }
+  }`
+  expect(await runAs({ before }, everything, oldInstall('hidden/h'), {})).toMatchObject({ text: 'two' })
 })
 
 needs('linux')("under Node's permission model a call works, or fails and leaves the old contents", async () => {
