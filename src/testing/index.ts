@@ -15,3 +15,10 @@ export { createTempHome, type Scenario, type TempHome } from './temp-home.js'
 declare module 'vitest' {
   interface Matchers extends PrivateMatchers {}
 }
+
+// Before 3.2, vitest has only this one, which @types/jest shares.
+declare global {
+  namespace jest {
+    interface Matchers<R> extends PrivateMatchers<R> {}
+  }
+}

@@ -2,8 +2,9 @@
 
 import fs from 'node:fs'
 import type { FileHandle } from 'node:fs/promises'
-import { syncBuiltinESMExports } from 'node:module'
+import modules from 'node:module'
 import { hasCode } from '../errors.js'
+import { succeeds } from '../sys/io.js'
 
 /** Calls `restore` when `fn` returns or, if it returns a promise, when that settles. */
 function until<T>(fn: () => T, restore: () => void): T {
@@ -69,7 +70,7 @@ function disableChmod(): void {
   const { open } = fs.promises
   if (handlePrototype) replace(handlePrototype, 'chmod', async () => {})
   else replace(fs.promises, 'open', (...args: Parameters<typeof open>) => open(...args).then(learn))
-  syncBuiltinESMExports()
+  modules.syncBuiltinESMExports()
 }
 
 fs.promises
@@ -79,10 +80,13 @@ fs.promises
 
 /** Runs `fn`, which may be async, with every chmod of `node:fs` a no-op, to show that a mode came from creation. */
 export function withoutChmod<T>(fn: () => T): T {
+  // A named import would keep the real chmod, and the test would pass for the wrong reason.
+  if (!succeeds(() => modules.syncBuiltinESMExports()))
+    throw new Error('This runtime cannot replace the functions of node:fs. Run this test under Node.')
   if (depth++ === 0) disableChmod()
   return until(fn, () => {
     if (--depth > 0) return
     for (const undo of undos.splice(0).reverse()) undo()
-    syncBuiltinESMExports()
+    modules.syncBuiltinESMExports()
   })
 }
