@@ -25,7 +25,10 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
       - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y acl bindfs btrfs-progs busybox libarchive-tools ntfs-3g sqlite3 strace zsh
+        run: sudo apt-get update && sudo apt-get install -y acl busybox libarchive-tools sqlite3 strace zsh
+      - name: Let Chromium make its sandbox, which Ubuntu's AppArmor forbids
+        if: runner.os == 'Linux'
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm ci
       - run: npm run lint
       - run: npm run typecheck
@@ -33,6 +36,19 @@ jobs:
       - run: npm run check:package
       - run: node dist/cli.js check-archives
       - run: npm test
-      - name: Test as root, with other accounts and mounts
-        if: runner.os == 'Linux'
-        run: sudo env "PATH=$PATH" PRIVATE_FS_RIGS=all npm test
+
+  # Ubuntu has no chromium-headless-shell, so the tests that need every rig run on Debian.
+  every-rig:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    container:
+      image: node:20-bookworm
+      options: --privileged --init --volume /dev:/dev
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: .ci/run

@@ -153,7 +153,9 @@ describe.each([['bash'], ['dash'], ['zsh'], ['busybox', 'sh']])('%s', (...shell)
           ? sh(script, { env: { ...env, BASH_ENV: rc, ZDOTDIR: at('rc') } })
           : sh(`. ${rc}\n${script}`, { env })
       expect(await shadowed(bootstrap, { A: 'login' }), kind).toEqual(quiet(''))
-      expect(await shadowed(wrap('A=changed; /bin/pwd; /usr/bin/false')), kind).toEqual(quiet(`${at('project')}\n`, 1))
+      expect(await shadowed(wrap(`A=changed; /bin/pwd; ${which('false')}`)), kind).toEqual(
+        quiet(`${at('project')}\n`, 1),
+      )
       expect(await sh(wrap('/bin/echo "$A"; /bin/pwd')), kind).toEqual(quiet(`changed\n${at('project')}\n`))
       expect(await shadowed(cleanup), kind).toEqual(quiet(''))
       expect([fs.existsSync(envFile), fs.existsSync(marker)], kind).toEqual([false, false])

@@ -43,4 +43,7 @@ export const RIGS = [
   'chromium-headless-shell',
 ]
 
-export const has = (rig) => (SPECIAL[rig] ? SPECIAL[rig]() : Boolean(which(rig)))
+/** Only the tests of other runtimes need this one, and the programs deno and wine. */
+const hasWindowsNode = () => fs.existsSync(process.env.WINDOWS_NODE ?? '')
+
+export const has = (rig) => (rig === 'windows-node' ? hasWindowsNode() : (SPECIAL[rig]?.() ?? Boolean(which(rig))))
