@@ -159,7 +159,12 @@ needs('root')('the members of a managed home share its list, whatever their umas
       pfs.openHomeSync({ app: 'acme', dir, managed: true }).writeFile(`${process.getuid()}`, 'x', { secret: true })
     await runAs({ ...account, groups: [TEAM], umask: 0o077 }, save, at('src'))
   }
-  expect(reasons(await pack())).toEqual({ '.private-fs-secrets': 'record', 1000: 'secret', 1001: 'secret' })
+  expect(reasons(await pack())).toEqual({
+    '.private-fs-secrets': 'record',
+    '.private-fs.json': 'record',
+    1000: 'secret',
+    1001: 'secret',
+  })
 })
 
 needs(
