@@ -26,6 +26,8 @@ export const byPath = (path: string): Handle => ({
   stat: () => sys.stat(path),
 })
 
+const CHMOD = '/bin/chmod'
+
 /** For root, on a path that could be redirected: the owner's own chmod reaches only what that account could change. */
 export function asOwner(path: string, { uid, gid }: Stats): Handle {
   const deny = (): never => {
@@ -33,7 +35,13 @@ export function asOwner(path: string, { uid, gid }: Stats): Handle {
   }
   function chmod(mode: number): void {
     const options = { uid, gid, env: {}, stdio: 'ignore' } as const
-    if (!path.isWellFormed() || programs().spawnSync('/bin/chmod', [octal(mode), path], options).status !== 0) deny()
+    // Where node:fs is mocked there is no such program, and the real one would reach the real disk.
+    if (
+      !path.isWellFormed() ||
+      !sys.exists(CHMOD) ||
+      programs().spawnSync(CHMOD, [octal(mode), path], options).status !== 0
+    )
+      deny()
   }
   return { ...byPath(path), chmod, chown: deny }
 }

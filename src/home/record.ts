@@ -20,7 +20,7 @@ import { confirms, formatRecord, isAuthentic, parseRecord, recordFor, type Share
 import { RECORD } from '../state/names.js'
 import * as sys from '../sys/fs.js'
 import { closer, flushDirectory, ifThere } from '../sys/io.js'
-import { child, hasPermissionModel, isWindows } from '../sys/platform.js'
+import { canFlush, child, isWindows } from '../sys/platform.js'
 import { runSync, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
 import type { Finding } from '../tree/findings.js'
@@ -68,12 +68,11 @@ export function readRecord(home: Request, stat: Stats): FoundRecord {
 /** The new file owes nothing to what has its name now, which anyone may have put there. */
 function* write(req: Request, place: Place, record: ShareRecord): Task<void> {
   const rule: Request = { ...req, kind: 'record', commonIn: place.dir.stat }
-  const fsync = !hasPermissionModel
-  using file = new PendingFile(rule, place.dir.vacancy(RECORD), { fsync, overwrite: true })
+  using file = new PendingFile(rule, place.dir.vacancy(RECORD), { fsync: canFlush, overwrite: true })
   yield* file.create()
   file.writeNow(Buffer.from(formatRecord(record)))
   yield* file.commit()
-  if (fsync) yield* flushDirectory(place.dir.at)
+  if (canFlush) yield* flushDirectory(place.dir.at)
 }
 
 /** Returns whether the home now holds the record that it should. */

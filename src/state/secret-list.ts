@@ -5,7 +5,7 @@ import { type Request, readSync, request } from '../core/index.js'
 import { PrivateFsError } from '../errors.js'
 import { asManaged, type Policy } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
-import { child, hasPermissionModel, paths } from '../sys/platform.js'
+import { canFlush, child, paths } from '../sys/platform.js'
 import { quote } from '../text.js'
 import { appendSync } from './append.js'
 
@@ -76,7 +76,7 @@ export class SecretList {
     const req = {
       ...this.#request(this.#policy),
       commonIn: sys.stat(paths.dirname(this.#path)),
-      options: { fsync: !hasPermissionModel },
+      options: { fsync: canFlush },
     }
     appendSync(req, line)
     this.#names.add(name)

@@ -22,6 +22,9 @@ export const isWindows = platform === 'win32'
 /** Node's permission model grants access by path, and denies fsync and other calls on a descriptor. */
 export const hasPermissionModel = 'permission' in process
 
+/** For the library's own small files, whose flush no caller can switch off. */
+export const canFlush = !hasPermissionModel
+
 interface Deno {
   permissions: { querySync(permission: { name: string }): { state: string } }
 }
@@ -46,7 +49,9 @@ export const SEPARATOR = isWindows ? /[\\/]/ : '/'
 
 /** Node adds the prefix for long paths itself, and can't look at the root of a path that has it. */
 export const withoutNamespace = (path: string): string =>
-  isWindows ? path.replace(/^[\\/]{2}[?.][\\/](?:(?=[a-z]:)|(unc[\\/]))/i, (_, share) => (share ? '\\\\' : '')) : path
+  isWindows
+    ? path.replace(/^[\\/]{2}[?.][\\/](?:(?=[a-z]:[\\/])|(unc[\\/]))/i, (_, share) => (share ? '\\\\' : ''))
+    : path
 
 const NO_FILE_ON_WINDOWS = /(^|\/)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|\/|$)|:|[. ](\/|$)/i
 

@@ -95,9 +95,9 @@ const KIT = `
   kit.assertPrivate(file)
   home.dispose()`
 
-for (const [runtime, rig, command] of [
-  ['Deno', 'deno', (script) => deno('-A', script)],
-  ['Bun', 'linux', (script) => [tool('bun'), script]],
+for (const [runtime, rig, command, said] of [
+  ['Deno', 'deno', (script) => deno('-A', script), /under Node/],
+  ['Bun', 'linux', (script) => [tool('bun'), script], /^644$/m],
 ]) {
   needs(rig)(`under ${runtime} the test kit works or says why not, and leaves chmod working`, async () => {
     const options = project()
@@ -105,9 +105,7 @@ for (const [runtime, rig, command] of [
       ['kit.mjs', "import * as fs from 'node:fs'; import * as kit from 'private-fs/testing'"],
       ['kit.cjs', "const fs = require('node:fs'), kit = require('private-fs/testing')"],
     ]) {
-      expect(await must(command(file(`app/${name}`, 0o644, { text: head + KIT })), options), name).toMatch(
-        /^644$|under Node/m,
-      )
+      expect(await must(command(file(`app/${name}`, 0o644, { text: head + KIT })), options), name).toMatch(said)
     }
   })
 }
