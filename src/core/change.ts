@@ -2,7 +2,7 @@
 
 import type { Stats } from 'node:fs'
 import { hasCode, systemError } from '../errors.js'
-import { changesOwner, type Plan, permissions } from '../policy/decide.js'
+import { changes, changesOwner, type Plan, permissions } from '../policy/decide.js'
 import * as sys from '../sys/fs.js'
 import { programs } from '../sys/platform.js'
 import { octal } from '../text.js'
@@ -65,10 +65,25 @@ function attempt(call: () => void): unknown {
   }
 }
 
-/** Makes only the calls that are needed. The mode goes first, so that a new group never gets the old bits. */
-export function change(handle: Handle, stat: Stats, plan: Plan): Changed {
+/** Whether a chmod that succeeds on `stat` must end as it did on `proof`: the same change, to a file just like it. */
+const isLike = (stat: Stats, plan: Plan, { before, stat: after }: Proof): boolean =>
+  stat.mode === before.mode && stat.dev === before.dev && !changesOwner(stat, before) && !changes(after, plan)
+
+/** An entry of the same directory, as it was before a change and as it was read back. */
+export interface Proof {
+  readonly before: Stats
+  readonly stat: Stats
+}
+
+/**
+ * Makes only the calls that are needed, and reads the result back. The mode goes first, so that a new group never gets
+ * the old bits. A file system that ignores a chmod does so for all like entries, so one `proof` stands for them.
+ */
+export function change(handle: Handle, stat: Stats, plan: Plan, proof?: Proof): Changed {
   const { mode, uid = -1, gid = -1 } = plan
   const ofMode = mode === permissions(stat) ? undefined : attempt(() => handle.chmod(mode))
-  const ofOwner = changesOwner(stat, plan) ? attempt(() => handle.chown(uid, gid)) : undefined
-  return { stat: handle.stat(), denial: ofMode ?? ofOwner }
+  const needsChown = changesOwner(stat, plan)
+  const ofOwner = needsChown ? attempt(() => handle.chown(uid, gid)) : undefined
+  const isProven = proof && !ofMode && !needsChown && isLike(stat, plan, proof)
+  return { stat: isProven ? sys.withMode(stat, proof.stat.mode) : handle.stat(), denial: ofMode ?? ofOwner }
 }

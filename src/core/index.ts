@@ -1,6 +1,6 @@
 // The core's parts, as the layers above it may use them. Nothing else in this directory is imported from outside.
 
-export { byPath, change } from './change.js'
+export { byPath, change, type Proof } from './change.js'
 export {
   checkCreation,
   checkEntry,

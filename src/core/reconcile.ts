@@ -21,7 +21,7 @@ import { closer, SAFE_FLAGS } from '../sys/io.js'
 import { promised } from '../sys/loop.js'
 import { canPin, pinEntry, pinnedPath } from '../sys/pin.js'
 import { isWindows } from '../sys/platform.js'
-import { asOwner, byDescriptor, byPath, type Changed, change, type Handle } from './change.js'
+import { asOwner, byDescriptor, byPath, type Changed, change, type Handle, type Proof } from './change.js'
 import { checkChange, checkCreated, checkEntry } from './check.js'
 import type { Place } from './dir.js'
 import { afterWrites } from './order.js'
@@ -78,11 +78,11 @@ function planFor(req: Request, place: Place, stat: Stats, use: Use | 'created'):
   return { before: undefined, plan: isForeign(req, stat) ? decideExisting(req, stat) : decideCreated(req, stat), stat }
 }
 
-function carryOut(req: Request, place: Place, planned: Reconciled, handle: Handle): Reconciled {
+function carryOut(req: Request, place: Place, planned: Reconciled, handle: Handle, proof?: Proof): Reconciled {
   const { before, plan } = planned
   if (!isDue(planned.stat, plan)) return planned
   if (before) checkChange(req, place, before, plan)
-  const { stat, denial } = change(handle, planned.stat, plan)
+  const { stat, denial } = change(handle, planned.stat, plan, proof)
   return { before, plan, stat, denial }
 }
 
@@ -91,10 +91,16 @@ export const reconcileOpened = (req: Request, place: Place, fd: number, use: Use
   carryOut(req, place, planFor(req, place, sys.fstat(fd), use), byDescriptor(fd))
 
 /** For an entry that is not open. A file is never opened: closing it would drop this process's locks on it. */
-export function reconcileInPlace(req: Request, place: Place, stat: Stats, use: Use | 'created'): Reconciled {
+export function reconcileInPlace(
+  req: Request,
+  place: Place,
+  stat: Stats,
+  use: Use | 'created',
+  proof?: Proof,
+): Reconciled {
   const planned = planFor(req, place, stat, use)
   if (!isDue(stat, planned.plan)) return planned
-  if (place.dir.secures(stat)) return carryOut(req, place, planned, byPath(place.at))
+  if (place.dir.secures(stat)) return carryOut(req, place, planned, byPath(place.at), proof)
   if (canPin()) {
     using pin = closer(pinEntry(place.at))
     return carryOut(req, place, planFor(req, place, sys.fstat(pin.fd), use), byPath(pinnedPath(pin.fd)))

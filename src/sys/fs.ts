@@ -34,6 +34,10 @@ export function exists(path: string): boolean {
   }
 }
 
+/** A copy of a stat with another mode. */
+export const withMode = (stat: Stats, mode: number): Stats =>
+  Object.assign(Object.create(Object.getPrototypeOf(stat)), stat, { mode })
+
 export const checkReadable = (path: string): void => fs.accessSync(path, fs.constants.R_OK)
 export const realpath = (path: string): string => fs.realpathSync.native(path)
 export const readText = (path: string, encoding: BufferEncoding): string => fs.readFileSync(path, encoding)

@@ -6,6 +6,7 @@ import {
   isProtected,
   isSystem,
   type PathLike,
+  type Proof,
   type Request,
   reconcileIfThere,
   reconcileInPlace,
@@ -81,6 +82,8 @@ interface Level {
   readonly guarded: boolean
   /** It can't be held, and the way to it from the root leads through a directory that another account can write. */
   readonly loose: boolean
+  /** The last change to one of its files. */
+  proof?: Proof
 }
 
 class Scan implements Visitor {
@@ -141,7 +144,7 @@ class Scan implements Visitor {
     const standing = this.#standingOf(req, entry)
     const guarded = level.guarded || standing !== undefined
     const loose = level.loose || (!canPin() && entry.depth > 0 && !holdsStill(userOf(req), entry.stat, entry.dir.stat))
-    const attempt = standing ? NO_NOTE : guarded ? GUARDED : this.#repair(req, entry, loose)
+    const attempt = standing ? NO_NOTE : guarded ? GUARDED : this.#repair(req, entry, level, loose)
     if (!attempt) return
     this.#add(judge(req, entry, reach, { standing, note: attempt.note }))
     entry.enter &&= !this.#job.onlyTowardsShares || entry.depth === 0 || req.kind === 'parentOfShare'
@@ -193,15 +196,17 @@ class Scan implements Visitor {
   }
 
   /** Updates the entry's stat. It returns nothing if the entry has vanished, and a note if the mode stayed. */
-  #repair(req: Request, entry: Entry, loose = false): Attempt | undefined {
+  #repair(req: Request, entry: Entry, level?: Level, loose = false): Attempt | undefined {
     const before = entry.stat
     if (!this.#job.repair || !isDue(before, decideExisting(req, before))) return NO_NOTE
     if (loose) return SWAPPABLE
     try {
-      const done = req.follow === 'yes' ? reconcileIfThere(req) : reconcileInPlace(req, entry, before, 'reconcile')
+      const done =
+        req.follow === 'yes' ? reconcileIfThere(req) : reconcileInPlace(req, entry, before, 'reconcile', level?.proof)
       if (!done) return undefined
       const { stat, plan, denial } = done
       entry.stat = stat
+      if (level && stat.isFile()) level.proof = { before, stat }
       if (differs(before, stat)) {
         this.tally.changed++
         this.#job.onChange?.(req.path, before, stat)

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import fc from 'fast-check'
-import { expect } from 'vitest'
+import { expect, vi } from 'vitest'
 import { auditTree, reconcileTree, resolvePolicy } from '../../src/index.ts'
 import { ALICE, BOB, runAs } from '../rigs/child.ts'
 import { at, dir, failure, file, link, listing, modeOf } from '../rigs/files.ts'
@@ -89,4 +89,24 @@ needs('mounts')('a mount that others can enter is said to be unchecked, whatever
     at('t'),
   )
   expect([brief(report), modeOf(at('outside/f'))]).toEqual([['m\udce9 unverified by-name'], 0o644])
+})
+
+needs()('a repair reads a mode back once for like files of a directory, and again for any other', async () => {
+  for (const name of ['a', 'b', 'c']) for (const top of ['t', 't/sub']) file(`${top}/${name}`)
+  const [ignored, denied] = [file('t/sub/d', 0o664), file('t/sub/b2')]
+  const { chmodSync, statSync } = fs
+  const reads = []
+  const spies = [
+    vi.spyOn(fs, 'chmodSync').mockImplementation((path, mode) => {
+      if (path.endsWith('/b2')) throw Object.assign(new Error('EPERM'), { code: 'EPERM' })
+      if (!path.endsWith('/d')) chmodSync(path, mode)
+    }),
+    vi.spyOn(fs, 'statSync').mockImplementation((path, options) => {
+      if (/\/[abc]$/.test(path)) reads.push(path)
+      return statSync(path, options)
+    }),
+  ]
+  const { changed, findings } = await reconcileTree(at('t')).finally(() => spies.map((spy) => spy.mockRestore()))
+  expect({ changed, left: findings.map(({ path }) => path).sort() }).toEqual({ changed: 8, left: [denied, ignored] })
+  expect(reads.length).toBeLessThanOrEqual(3)
 })
