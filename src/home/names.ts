@@ -23,9 +23,10 @@ export interface Declarations {
 
 /** The names of which a name is a copy (`name.*`, `name~`) or a SQLite sidecar, and itself. */
 function originalsOf(path: string): string[] {
-  const start = path.lastIndexOf('/') + 2
-  const cuts = [...path.slice(start).matchAll(/[.~]/g)].map(({ index }) => path.slice(0, start + index))
-  return [path, path.replace(SIDECAR, ''), ...cuts]
+  const originals = [path, path.replace(SIDECAR, '')]
+  for (let end = path.lastIndexOf('/') + 2; end < path.length; end++)
+    if (path[end] === '.' || path[end] === '~') originals.push(path.slice(0, end))
+  return originals
 }
 
 /** Answers what was declared about a tidy relative name. */
