@@ -207,6 +207,19 @@ for (const [label, size] of Object.entries(SIZES)) {
   }
 }
 
+for (const name of ['promise', 'home']) {
+  cases[`200 saves of one file at once, ${name}`] = (root) => {
+    const [app, file] = [home(root), `${root}/auth.json`]
+    const burst = (save) => () => Promise.all(Array.from({ length: 200 }, (_, i) => save(`{"n":${i}}`)))
+    const ours = {
+      promise: (text) => pfs.writePrivateFile(file, text),
+      home: (text) => app.writeFile('auth.json', text),
+    }
+    const peer = (text) => writeFileAtomic(file, text, { mode: 0o600 })
+    return { rounds: 7, lead: 10, contenders: { ours: burst(ours[name]), 'write-file-atomic': burst(peer) } }
+  }
+}
+
 cases['shared write 1 KiB'] = (root) => {
   const [file, data] = [`${root}/f`, randomBytes(1024)]
   const bare = () => fsp.writeFile(`${file}.tmp`, data, { flush: true }).then(() => fsp.rename(`${file}.tmp`, file))
@@ -321,6 +334,16 @@ cases['openHome with three names'] = (root) => {
   return { calls: 100, contenders: { ours: async () => home(root), bare } }
 }
 
+cases['openHome with a recorded share'] = (root) => {
+  const options = { app: 'bench', dir: `${root}/h`, dirs: ['logs', 'public'], shared: ['public'] }
+  pfs.openHomeSync({ ...options, homeMode: '0701' })
+  const bare = async () => {
+    JSON.parse(await fsp.readFile(`${root}/h/.private-fs.json`, 'utf8'))
+    for (const name of ['', ...(await fsp.readdir(`${root}/h`))]) await fsp.lstat(`${root}/h/${name}`)
+  }
+  return { calls: 100, contenders: { ours: () => pfs.openHome(options), bare } }
+}
+
 cases['browser profile and log'] = (root) => {
   const app = home(root)
   const log = `${root}/chrome-debug/launch-stderr.log`
@@ -412,6 +435,18 @@ for (const [label, entries, width] of [
   }
 }
 
+for (const [work, method, ...program] of [
+  ['audit', 'audit', 'find', '.', '-perm', '/77'],
+  ['repair', 'reconcile', 'chmod', '-R', 'go-rwx', '.'],
+]) {
+  cases[`${work} of 100,000, home`] = (root) => {
+    const [app, cwd] = [home(openTree(fs, `${root}/t`, 100_000)), `${root}/t`]
+    const reset = () => quietly('chmod', '-R', 'go+rX', cwd)
+    const bare = () => execFileSync(program[0], program.slice(1), { cwd, stdio: 'ignore' })
+    return { rounds: 3, reset, limit: work === 'audit' ? 2 : 1.5, contenders: { ours: () => app[method](), bare } }
+  }
+}
+
 cases['audit of 100,000, command'] = (root) => {
   const tree = openTree(fs, `${root}/t`, 100_000)
   const ours = () =>
@@ -489,6 +524,28 @@ for (const [label, layOut] of Object.entries(SOURCES)) {
         },
       )
     }
+  }
+}
+
+/** The home's methods, on a small home and a large one, against the plain functions. */
+for (const [label, layOut] of [
+  ['10 files', (dir) => openTree(fs, dir, 10)],
+  ["npm's directory", SOURCES["npm's directory"]],
+]) {
+  cases[`export, import and copy of ${label}, home`] = (root) => {
+    layOut(`${root}/src`)
+    const [from, to, output, fsync] = [home(`${root}/src`), `${root}/to`, `${root}/a.tgz`, false]
+    async function ours() {
+      await from.exportArchive({ output, fsync })
+      await home(to).importArchive(output, { fsync })
+      await home(to).copyIn(from.dir, 'copy', { fsync })
+    }
+    async function bare() {
+      await pfs.exportArchive(from.dir, { output, fsync })
+      await pfs.importArchive(output, to, { fsync })
+      await pfs.copyPrivate(from.dir, `${to}/copy`, { fsync })
+    }
+    return { rounds: 5, reset: () => quietly('rm', '-rf', to), contenders: { ours, bare } }
   }
 }
 
