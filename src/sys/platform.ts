@@ -53,7 +53,8 @@ export const withoutNamespace = (path: string): string =>
     ? path.replace(/^[\\/]{2}[?.][\\/](?:(?=[a-z]:[\\/])|(unc[\\/]))/i, (_, share) => (share ? '\\\\' : ''))
     : path
 
-const NO_FILE_ON_WINDOWS = /(^|\/)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d\xb9\xb2\xb3]) *(\.|\/|$)|:|[. ](\/|$)/i
+const NO_FILE_ON_WINDOWS =
+  /(^|\/)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d\xb9\xb2\xb3]) *(\.|\/|$)|[:<>"|?]|[. ](\/|$)/i
 
 /** Whether Windows takes a part of a tidy relative name for a device, for a stream of a file, or for another name. */
 export const isNoFileOnWindows = (name: string): boolean => NO_FILE_ON_WINDOWS.test(name)

@@ -30,7 +30,7 @@ export function checkFileName(relative: string): string {
   if (!isWindows || !isNoFileOnWindows(relative)) return relative
   throw invalidPath(
     relative,
-    "is no file's name on Windows: it names a device, holds a colon, or ends in a dot or a space.",
+    "is no file's name on Windows: it names a device, holds a character such as a colon, or ends in a dot or a space.",
   )
 }
 

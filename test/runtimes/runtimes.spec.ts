@@ -45,7 +45,7 @@ const BUNDLERS = {
 }
 
 for (const [name, command] of Object.entries(BUNDLERS)) {
-  test(`a bundle from ${name} needs no banner and no other file`, async () => {
+  test(`a bundle from ${name} needs no banner and no node_modules`, async () => {
     await must(command(dir('out')), project('@rollup'))
     fs.rmSync(at('app'), { recursive: true })
     await smoke(

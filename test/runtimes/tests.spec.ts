@@ -29,7 +29,7 @@ const RUNNERS = {
     ...own('jest/bin/jest.js'),
     write(
       'a.test.js',
-      `jest.mock('node:fs', () => require('memfs').fs)\nconst memfs = require('memfs'), pfs = require('private-fs')${MOCKED}`,
+      `jest.mock('node:fs', () => ({ ...require('memfs').fs }))\nrequire('private-fs/testing')\nconst memfs = require('memfs'), pfs = require('private-fs')${MOCKED}`,
     ),
   ],
   vitest() {

@@ -11,6 +11,7 @@ test("devices, streams and names that Windows would shorten are no files' names 
     'prn .txt',
     'CONIN$',
     'a:b',
+    'a?b',
     'a.',
     'a ',
     'a./b',
