@@ -11,9 +11,9 @@ import { pathOf } from '../tree/walk.js'
 
 /** The names that an app declares, each a path inside its home. Those without a pattern may be symbolic links. */
 export interface Declarations {
-  /** Created or reconciled at startup. */
+  /** Created or narrowed at startup. */
   dirs?: readonly string[]
-  /** Reconciled at startup, if present. */
+  /** Narrowed at startup, if present. */
   files?: readonly string[]
   /** Owner-only under every policy, at startup and in every later call, and left out of exports. They may be patterns. */
   secrets?: readonly string[]
@@ -22,7 +22,7 @@ export interface Declarations {
 }
 
 /** The names of which a name is a copy (`name.*`, `name~`) or a SQLite sidecar, and itself. */
-function originalsOf(path: string): string[] {
+function copiedFrom(path: string): string[] {
   const originals = [path, path.replace(SIDECAR, '')]
   for (let end = path.lastIndexOf('/') + 2; end < path.length; end++)
     if (path[end] === '.' || path[end] === '~') originals.push(path.slice(0, end))
@@ -72,11 +72,16 @@ export class Names {
     this.declarations = Object.freeze({ dirs, files, secrets: spelled, shared: [...this.shared] })
   }
 
+  /** Whether the name is a secret or a copy of one, as against lying in one. */
+  namesSecret(name: string): boolean {
+    return !this.#secrets.isEmpty && copiedFrom(name).some((each) => this.#secrets.has(each))
+  }
+
   /** How many names from the end of the path the outermost secret on it stands, or -1 if there is none. */
   #secretDepth(name: string): number {
     if (this.#secrets.isEmpty) return -1
     const lineage = lineageOf(name)
-    const index = lineage.findIndex((path) => originalsOf(path).some((each) => this.#secrets.has(each)))
+    const index = lineage.findIndex((path) => this.namesSecret(path))
     return index < 0 ? -1 : lineage.length - 1 - index
   }
 

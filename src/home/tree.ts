@@ -19,7 +19,7 @@ export function jobFor(home: Request, names: Names, repair: boolean): Job {
     repair,
     spared: { has: (name) => shared.has(name) && !names.isSecret(name), leadsTo: (name) => shared.leadsTo(name) },
     knowsShares: names.shared.length > 0,
-    isSecret: (name) => names.isSecret(name),
+    isSecret: (name) => names.namesSecret(name),
     follows: (name) => names.isLinkableSecret(name),
   }
 }

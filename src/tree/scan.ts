@@ -65,6 +65,7 @@ export interface Job {
   readonly spared?: Pick<Selected, 'has' | 'leadsTo'>
   /** Those are all that other accounts need to reach, so no other directory has to let them in. */
   readonly knowsShares?: boolean
+  /** What lies in a secret is one too, so it is not asked about. */
   readonly isSecret?: (relative: string) => boolean
   /** The links whose targets count as part of the tree. */
   readonly follows?: (relative: string) => boolean
@@ -78,6 +79,7 @@ export interface Job {
 interface Level {
   /** Absent for the root. */
   readonly reach?: Reach
+  readonly secret: boolean
   /** It is protected, or lies in a directory that is. */
   readonly guarded: boolean
   /** It can't be held, and the way to it from the root leads through a directory that another account can write. */
@@ -96,7 +98,7 @@ class Scan implements Visitor {
   readonly #excluded: Selected
   readonly #isMount: (relative: string, stat: Stats) => boolean
   readonly #isSystemTree: boolean
-  readonly #levels: Level[] = [{ guarded: false, loose: false }]
+  readonly #levels: Level[] = [{ secret: false, guarded: false, loose: false }]
 
   constructor(root: Request, real: string, stat: Stats, options: TreeOptions, job: Job) {
     this.tally = new Tally(options.maxFindings ?? 1000)
@@ -148,7 +150,13 @@ class Scan implements Visitor {
     if (!attempt) return
     this.#add(judge(req, entry, reach, { standing, note: attempt.note }))
     entry.enter &&= !this.#job.onlyTowardsShares || entry.depth === 0 || req.kind === 'parentOfShare'
-    if (entry.enter) this.#levels[entry.depth + 1] = { reach: inside(reach ?? OUTSIDE, entry.stat), guarded, loose }
+    if (entry.enter)
+      this.#levels[entry.depth + 1] = {
+        reach: inside(reach ?? OUTSIDE, entry.stat),
+        secret: req.secret,
+        guarded,
+        loose,
+      }
   }
 
   unreadable(entry: Entry, error: unknown): void {
@@ -169,7 +177,7 @@ class Scan implements Visitor {
       caller,
       host,
       kind: depth === 0 && kind !== 'dir' ? kind : stat.isDirectory() ? this.#directoryKind(relative) : 'file',
-      secret: depth > 0 && isSecret?.(relative) === true,
+      secret: depth > 0 && (this.#levels[depth]?.secret || isSecret?.(relative) === true),
       follow: 'never',
       onVolume,
       neverWidens: true,
