@@ -41,7 +41,7 @@ export function profileAt(req: Request): BrowserProfile {
   return { dir: req.path, openLog }
 }
 
-/** Creates or heals a browser profile and its launch log. It is safe while the browser runs. */
+/** Creates or narrows a browser profile and its launch log. It is safe while the browser runs. */
 export function openBrowserProfile(path: PathLike, options?: Options): Promise<BrowserProfile> {
   return promised(() => profileAt(request(path, 'dir', readOptions(options, OPTIONS))))
 }

@@ -197,7 +197,7 @@ export function cacheAt(cache: Request): MediaCache {
   }
 }
 
-/** Creates or heals a directory for downloads, attachments and converted media. */
+/** Creates or narrows a directory for downloads, attachments and converted media. */
 export function openMediaCache(path: PathLike, options?: Options): Promise<MediaCache> {
   return promised(() => cacheAt(request(path, 'dir', readOptions(options, OPTIONS))))
 }

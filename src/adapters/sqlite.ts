@@ -77,7 +77,7 @@ export function prepareSqliteSync(file: PathLike, options?: Options): string {
 }
 
 /**
- * Creates a database file with the policy's mode, which SQLite then gives to `-wal`, `-shm` and `-journal`, or heals
+ * Creates a database file with the policy's mode, which SQLite then gives to `-wal`, `-shm` and `-journal`, or narrows
  * an existing one and its sidecars. Returns the path for any driver. It is safe while connections are live.
  */
 export function prepareSqlite(file: PathLike, options?: Options): Promise<string> {

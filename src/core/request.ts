@@ -10,7 +10,7 @@ import { trace } from './resolve.js'
 /** A path or a file URL. A relative path is taken from the working directory at the time of the call. */
 export type PathLike = string | URL
 
-/** What every function that creates, opens or reconciles takes. */
+/** What every function that creates, opens or narrows takes. */
 export interface Options {
   /** From `resolvePolicy`. Default: no carve-outs. */
   policy?: Policy

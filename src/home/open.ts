@@ -54,7 +54,7 @@ export function openHomeSync(options: HomeOptions): Home {
 }
 
 /**
- * An app's whole start-up: resolves the policy, creates or heals the home and its declared names, and binds the rest
+ * An app's whole start-up: resolves the policy, creates or narrows the home and its declared names, and binds the rest
  * of the library to them. It throws only about the home itself; whatever else it can't fix is a finding.
  */
 export function openHome(options: HomeOptions): Promise<Home> {

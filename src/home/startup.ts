@@ -28,8 +28,9 @@ import type { Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from '../tree/exposure.js'
 import { type Finding, isDelivered } from '../tree/findings.js'
 import { pathOf } from '../tree/walk.js'
-import { cutOffShares, findingFor, groupShutOut, openEntries, outsideProfile, unreadableSecret } from './findings.js'
+import { findingFor, openEntries, outsideProfile } from './findings.js'
 import type { Names } from './names.js'
+import { cutOffShares, groupShutOut, unreadableSecret } from './too-closed.js'
 import { inHome } from './tree.js'
 
 /** Root's entries are trusted, but one that is closed to us is of no use. Some mounts let us in whatever the mode. */
@@ -138,19 +139,15 @@ export function startUp(home: Request, names: Names, unrecorded: Declared | unde
   const ofNames = declared.map((name) => reconcileName(contents, names, name, kindOf))
   const last = closed === home.policy ? first : reconcileHome(home, stat)
 
-  const cutOff =
-    stat && last.outcome?.mode !== undefined ? cutOffShares(home, names, permissions(stat), last.outcome.mode) : []
   const started = [last, ...ofNames]
-  const wasGroups =
-    stat && unrecorded && last.outcome?.action === 'changed' && suspectedShare(unrecorded, stat) === 'group'
-  const shutOut = wasGroups
-    ? groupShutOut(
-        home,
-        started.flatMap(({ outcome }) => outcome ?? []),
-      )
-    : []
-  const findings = [...started.flatMap((each) => each.findings), ...cutOff, ...shutOut]
+  const findings = started.flatMap((each) => each.findings)
   if (isWindows) return [...findings, ...outsideProfile(home)]
+  const { mode, action } = last.outcome ?? {}
+  if (stat && mode !== undefined) findings.push(...cutOffShares(home, names, permissions(stat), mode))
+  if (stat && action === 'changed' && unrecorded && suspectedShare(unrecorded, stat) === 'group') {
+    const outcomes = started.flatMap(({ outcome }) => outcome ?? [])
+    findings.push(...groupShutOut(home, outcomes))
+  }
   const reported = new Set(findings.map(({ path }) => path))
   return findings.concat(openEntries(home, names).filter(({ path }) => !reported.has(path)))
 }

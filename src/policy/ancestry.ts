@@ -1,7 +1,7 @@
 // Who could make a path lead elsewhere. Pure.
 
 import { type Facts, isForeign, isPlanted, type Who } from './decide.js'
-import { STICKY, WORLD_WRITE } from './mode.js'
+import { ENTER, STICKY, WORLD_WRITE } from './mode.js'
 
 /** One entry on the way along a path. Only a root has no parent, and only a missing entry has no stat. */
 export interface Step<S extends Facts = Facts> {
@@ -38,7 +38,7 @@ export function judgeWay(who: Who, steps: readonly Step[], from: Way = START): W
     if (!parent?.stat) continue
     const { mode } = parent.stat
     steady &&= holdsStill(who.caller, stat, parent.stat)
-    reachable &&= (mode & 0o011) !== 0
+    reachable &&= (mode & ENTER) !== 0
     const guarded = mode & STICKY && stat && !isForeign(who, stat)
     if (reachable && mode & WORLD_WRITE && !guarded) swappableIn ??= parent.path
     if (stat && isPlanted(who, stat, parent.stat)) planted ??= step

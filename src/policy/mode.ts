@@ -8,6 +8,8 @@ export const SETGID = 0o2000
 export const GROUP = 0o070
 export const OTHER = 0o007
 export const GROUP_AND_OTHER = 0o077
+/** The bits with which the group and others pass through a directory. */
+export const ENTER = 0o011
 export const WORLD_WRITE = 0o002
 
 /**

@@ -55,12 +55,13 @@ export const accountHomes = (): string[] =>
     .split('\n')
     .flatMap((line) => line.split(':')[5] || [])
 
-/** A path as it is given and, if it exists, as it resolves. */
-export function withRealPath(path: string | undefined): string[] {
-  if (!path) return []
+export function realIfThere(path: string): string {
   try {
-    return [path, sys.realpath(path)]
+    return sys.realpath(path)
   } catch {
-    return [path]
+    return path
   }
 }
+
+/** A path as it is given and as it resolves. */
+export const withRealPath = (path: string | undefined): string[] => (path ? [path, realIfThere(path)] : [])

@@ -7,7 +7,7 @@ import { declareOwner, whyLeft } from '../policy/describe.js'
 import { excessBits, GROUP, GROUP_AND_OTHER, type Rule } from '../policy/mode.js'
 import { sharesWithGroup } from '../policy/policy.js'
 import { isStale } from '../state/names.js'
-import { isUnmapped, withRealPath } from '../sys/machine.js'
+import { isUnmapped, realIfThere } from '../sys/machine.js'
 import { isReadOnly } from '../sys/mounts.js'
 import { isWindows } from '../sys/platform.js'
 import { octal, quote } from '../text.js'
@@ -63,7 +63,7 @@ function problemOf(rule: Rule, { name = '', stat }: Seen): Finding['code'] | und
 export function isDelivered(req: Request, stat: Stats | undefined): boolean {
   if (!stat || !looksDelivered(req, stat, stat.uid === 0 || (isForeign(req, stat) && isUnmapped(stat.uid))))
     return false
-  return isReadOnly(withRealPath(req.path).at(-1) as string)
+  return isReadOnly(realIfThere(req.path))
 }
 
 /** What is wrong with an entry, if anything. `reach` is how far others get towards it; the top of a tree has none. */
