@@ -9,6 +9,7 @@ import { parseArgs, promisify } from 'node:util'
 import Database from 'libsql'
 import { createPrivateTempDir, openHome } from 'private-fs'
 import { createTempHome } from 'private-fs/testing'
+import { backupSqlite } from './backup-sqlite.js'
 
 const [given] = parseArgs({ allowPositionals: true }).positionals
 const scratch = given ? undefined : createTempHome({ app: 'acme', scenario: 'legacy' })
@@ -23,16 +24,6 @@ function modes(name = '.', found = new Map<string, string>()) {
     for (const entry of fs.readdirSync(path.join(dir, name))) modes(path.join(name, entry), found)
   }
   return found
-}
-
-function backupSqlite(source: string, target: string) {
-  const db = new Database(source)
-  try {
-    db.exec('PRAGMA busy_timeout = 30000')
-    db.prepare('VACUUM INTO ?').run(target)
-  } finally {
-    db.close()
-  }
 }
 
 try {

@@ -9,7 +9,7 @@ const home = await openHome({ app: 'acme', dirs: ['logs'], files: ['logs/winston
 // pino keeps only the number. A FileHandle would close it under pino when it is collected, so take the Sync form.
 pino(pino.destination(home.openFileSync('logs/pino.log', 'a'))).info('started')
 
-// winston makes its rotated files itself, so give it the policy's mode. Declaring the log above heals an old one.
+// winston makes its rotated files itself, so give it the policy's mode. Declaring the log above narrows an old one.
 const file = new winston.transports.File({
   filename: home.path('logs/winston.log'),
   options: { flags: 'a', mode: home.policy.fileMode },

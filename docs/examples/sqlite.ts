@@ -1,5 +1,4 @@
 // A private database, exported while it is open. node:sqlite needs Node 22.13 or later.
-// With better-sqlite3, write `new Database(...)` in place of `new DatabaseSync(...)`.
 
 import { DatabaseSync } from 'node:sqlite'
 import { openHome } from 'private-fs'

@@ -2,7 +2,6 @@ import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import fs from 'node:fs'
 import { dirname } from 'node:path'
-import Database from 'libsql'
 import * as tar from 'tar'
 import { exportArchive } from '../../src/index.ts'
 import { at } from './files.ts'
@@ -47,15 +46,7 @@ export function tarOf(...entries) {
   return Buffer.concat([...blocks, Buffer.alloc(1024)])
 }
 
-export const backupSqlite = (source, target) => {
-  const db = new Database(source)
-  try {
-    db.exec('PRAGMA busy_timeout = 30000')
-    db.prepare('VACUUM INTO ?').run(target)
-  } finally {
-    db.close()
-  }
-}
+export { backupSqlite } from '../../docs/examples/backup-sqlite.ts'
 
 export function database(path, sql = 'CREATE TABLE t (x); INSERT INTO t VALUES (1)') {
   fs.mkdirSync(dirname(path), { recursive: true })

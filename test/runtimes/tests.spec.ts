@@ -70,26 +70,19 @@ test('the SQLite recipe works with better-sqlite3', async () => {
   const text = `import fs from 'node:fs'
     import Database from 'better-sqlite3'
     import { openHome } from 'private-fs'
+    import { backupSqlite } from './backup.mjs'
     const home = await openHome({ app: 'acme' })
     const db = new Database(await home.sqlite('chat.db'))
     db.exec("PRAGMA journal_mode = WAL; CREATE TABLE chat (text); INSERT INTO chat VALUES ('hello')")
     const modes = ['', '-wal', '-shm'].map((suffix) => (fs.statSync(home.path('chat.db' + suffix)).mode & 0o777).toString(8))
     await home.writeFile('plain.db', 'x'.repeat(1024))
-    const { path } = await home.exportArchive({
-      backupSqlite(source, target) {
-        const db = new Database(source)
-        try {
-          db.exec('PRAGMA busy_timeout = 30000')
-          db.prepare('VACUUM INTO ?').run(target)
-        } finally {
-          db.close()
-        }
-      },
-    })
+    const { path } = await home.exportArchive({ backupSqlite })
     const other = await openHome({ app: 'other' })
     await other.importArchive(path)
     const row = new Database(await other.sqlite('chat.db')).prepare('SELECT text FROM chat').get()
     console.log(...modes, row.text, (await other.readFile('plain.db')).length)`
   const options = project('better-sqlite3')
+  const recipe = textOf('docs/examples/backup-sqlite.ts')
+  write('backup.mjs', recipe.replace("'libsql'", "'better-sqlite3'").replaceAll(': string', ''))
   expect(await must([nodePath(), write('recipe.mjs', text)], options)).toBe('600 600 600 hello 1024\n')
 })
