@@ -16,7 +16,9 @@ const pages = [
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ]
-const blocks = (page) => [...textOf(page).matchAll(/^```ts\n(.*?)^```/gms)].map((match) => match[1])
+const blocksIn = (language) => (page) =>
+  [...textOf(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms'))].map((match) => match[1])
+const blocks = blocksIn('ts')
 const tsx = (script, args = [], env = {}) =>
   must([process.execPath, '--import', 'tsx', script, ...args], { cwd: repo, env })
 const example = (name, args = [], env = {}) => tsx(`docs/examples/${name}.ts`, args, env)
@@ -33,8 +35,9 @@ needs()('every example and every code block type-checks', async () => {
   // Node 20's types lack node:sqlite, so that example is only run.
   const examples = namesIn('docs/examples')
     .filter((name) => name !== 'sqlite.ts')
-    .map((name) => textOf(`docs/examples/${name}`))
-  const files = [...examples, ...pages.flatMap(blocks)].map((text, i) => file(`${i}.mts`, 0o644, { text }))
+    .map((name) => file(name, 0o644, { text: textOf(`docs/examples/${name}`) }))
+  file('package.json', 0o644, { text: '{ "type": "module" }' })
+  const files = [...examples, ...pages.flatMap(blocks).map((text, i) => file(`${i}.mts`, 0o644, { text }))]
   const options = [
     '--noEmit',
     '--strict',
@@ -62,6 +65,16 @@ test('the reference names every export and error code, and each link leads to a 
       path.join(path.dirname(page), match[1]),
     )
     expect(targets.filter((target) => !fs.existsSync(target))).toEqual([])
+    for (const [link, name, anchor] of textOf(page).matchAll(/\]\((?!https?:)([^)#]*)#([^)]+)/g)) {
+      const headings = textOf(name ? path.join(path.dirname(page), name) : page).match(/(?<=^#+ ).*/gm)
+      const anchors = headings.map((heading) =>
+        heading
+          .toLowerCase()
+          .replace(/[^\w -]/g, '')
+          .replaceAll(' ', '-'),
+      )
+      expect(anchors, `${page} ${link}`).toContain(anchor)
+    }
   }
 })
 
@@ -70,6 +83,25 @@ needs()("the README's start-up runs", async () => {
   await tsx(file('readme.mts', 0o644, { text: blocks('README.md')[0] }))
   expect(inHome()).toBePrivateTree()
   expect(namesIn(inHome())).toContain('auth.json')
+})
+
+needs()("the guide's gateway runs, and its test passes", async () => {
+  project()
+  file('package.json', 0o644, { text: '{ "type": "module" }' })
+  for (const text of blocksIn('js')('docs/guide.md')) file(/^\/\/ (.*)/.exec(text)[1], 0o644, { text })
+  const options = { cwd: at(), env: { NO_COLOR: '1', VITEST: undefined } }
+  expect(await must([process.execPath, 'gateway.js'], options)).toMatch(/Messages: 1.*auth.json \(secret\)/s)
+  expect(inHome()).toBePrivateTree()
+  expect(await must([process.execPath, 'node_modules/vitest/vitest.mjs', 'run'], options)).toMatch('1 passed')
+})
+
+needs()('the recipes for XDG directories and profiles run', async () => {
+  project()
+  const env = { XDG_CONFIG_HOME: undefined, XDG_STATE_HOME: undefined }
+  const [xdg, ...profiles] = blocks('docs/moving.md').map((text, i) => file(`${i}.mts`, 0o644, { text }))
+  for (const script of profiles) await tsx(script)
+  await tsx(xdg, ['--move-in'], env)
+  expect(inHome('../.local/state/acme/profiles/work/auth.json')).toHaveMode(0o600)
 })
 
 needs()('the gateway heals an old install, as the variables say', async () => {
