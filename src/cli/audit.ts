@@ -4,7 +4,6 @@ import { hasCode, systemError } from '../errors.js'
 import { type HomePolicy, homeDirectory, homePolicy } from '../home/directory.js'
 import { keepRecord, recordFindings } from '../home/record.js'
 import { inHome } from '../home/tree.js'
-import { isVolume } from '../policy/decide.js'
 import { declareManaged } from '../policy/describe.js'
 import { admittedBits, declaresShare, GROUP_AND_OTHER } from '../policy/mode.js'
 import { type Declared, policyFrom, readDeclared, sharesWithGroup } from '../policy/policy.js'
@@ -48,7 +47,7 @@ function doubtOf(req: Request, stat: Stats, declared: Declared, recorded: readon
   const { policy } = req
   if (sharesWithGroup(policy) || recorded.length > 0) return undefined
   const suspected = declaresShare(policy) ? undefined : suspectedShare(declared, stat)
-  if (suspected === 'group' && !isVolume(req, stat)) {
+  if (suspected === 'group' && !req.onVolume) {
     const declare = policy.app ? declareManaged(policy) : "pass --app with the app's MANAGED variable set"
     const text = `The directory has mode ${octal(stat.mode)}, so group ${stat.gid} may share it on purpose. If it does, ${declare}; otherwise pass --force.`
     return { text, exclude: false }
@@ -89,7 +88,9 @@ export async function audit(given: string | undefined, flags: AuditFlags): Promi
   const recorded = record && declaresShare(policy) ? record.shared : []
   const pathsOf = (names: readonly string[]) => names.map((relative) => pathOf(dir, { relative }))
 
-  const doubt = force ? undefined : doubtOf(req, stat, declared, recorded)
+  // Without --app this may be any directory at all, so root's files in it stay root's.
+  const root = isHome ? inHome({ ...req, kind: 'home' }) : { ...req, keepsOwner: true }
+  const doubt = force ? undefined : doubtOf(root, stat, declared, recorded)
   const mustAsk = doubt !== undefined && !(doubt.exclude && exclude.length > 0)
   if (fix && mustAsk) throw new Error(doubt.text)
   if (fix && doubt) checkExcluded(dir, pathsOf(exclude))
@@ -101,8 +102,6 @@ export async function audit(given: string | undefined, flags: AuditFlags): Promi
 
   const onProgress = ({ scanned, total }: Progress) =>
     showProgress(`${count(scanned, 'entry', 'entries')} scanned, ${count(total, 'finding')}`)
-  // Without --app this may be any directory at all, so root's files in it stay root's.
-  const root = isHome ? inHome({ ...req, kind: 'home' }) : { ...req, keepsOwner: true }
   const job = {
     repair: fix,
     spared: selectShared(dir, spared),

@@ -56,3 +56,10 @@ needs('root')(
     })
   },
 )
+
+needs('root')("--fix leaves a group's directory that is root's, unless --app makes it a volume", async () => {
+  const paths = [dir('t', 0o2770, 0, 1000), file('t/notes', 0o660, { uid: 0, gid: 1000 })]
+  expect(await cli(['audit', 't', '--fix'])).toMatchObject({ status: 2, stderr: expect.stringMatching('--force') })
+  expect(await cli(['audit', 't', '--fix', '--app', 'acme'])).toMatchObject({ stderr: '' })
+  expect(paths.map(modeOf)).toEqual([0o2770, 0o660])
+})
