@@ -61,7 +61,9 @@ function doubtOf(req: Request, stat: Stats, declared: Declared, recorded: readon
 function checkExcluded(dir: string, paths: readonly string[]): void {
   const missing = paths.find((path) => !sys.lstat(path))
   if (missing)
-    throw new Error(`--exclude names ${quote(missing)}, which does not exist. Give it as a path from ${quote(dir)}.`)
+    throw new Error(
+      `--exclude names ${quote(missing)}, which does not exist. Give it as a path from ${quote(dir)}, or pass --force.`,
+    )
 }
 
 function fixCommandFor({ path, policy }: Request, exclude: readonly string[], ending: string): string {
@@ -93,7 +95,7 @@ export async function audit(given: string | undefined, flags: AuditFlags): Promi
   const doubt = force ? undefined : doubtOf(root, stat, declared, recorded)
   const mustAsk = doubt !== undefined && !(doubt.exclude && exclude.length > 0)
   if (fix && mustAsk) throw new Error(doubt.text)
-  if (fix && doubt) checkExcluded(dir, pathsOf(exclude))
+  if (fix && !force) checkExcluded(dir, pathsOf(exclude))
   const hint = doubt?.exclude ? 'add --exclude for each shared path, or --force' : 'add --force if no group shares it'
   const ending = mustAsk ? `  # ${hint}` : force ? ' --force' : ''
   const fixCommand = fix || isProtected(req, real, stat) ? undefined : fixCommandFor(req, exclude, ending)
