@@ -77,7 +77,7 @@ export interface Proof {
 
 /**
  * Makes only the calls that are needed, and reads the result back. The mode goes first, so that a new group never gets
- * the old bits. A file system that ignores a chmod does so for all like entries, so one `proof` stands for them.
+ * the old bits. A caller that knows its file system to treat like entries alike lets one `proof` stand for them.
  */
 export function change(handle: Handle, stat: Stats, plan: Plan, proof?: Proof): Changed {
   const { mode, uid = -1, gid = -1 } = plan

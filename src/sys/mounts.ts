@@ -29,13 +29,23 @@ export function mountTest(root: string, rootStat: Stats): (relative: string, sta
   return (relative) => points.size > 0 && points.has(relative)
 }
 
-/** Whether a real path lies on a read-only mount. */
-export function isReadOnly(real: string): boolean {
-  let nearest = { length: -1, options: '' }
+/** The fields of the mount on which a real path lies. */
+function mountOf(real: string): string[] {
+  let nearest = { length: -1, fields: [] as string[] }
   for (const fields of mountTable()) {
     const point = child(decode(fields[4] ?? ''), '')
-    if (child(real, '').startsWith(point) && point.length >= nearest.length)
-      nearest = { length: point.length, options: `${fields[5]},${fields.at(-1)}` }
+    if (child(real, '').startsWith(point) && point.length >= nearest.length) nearest = { length: point.length, fields }
   }
-  return nearest.options.split(',').includes('ro')
+  return nearest.fields
 }
+
+/** Whether a real path lies on a read-only mount. */
+export function isReadOnly(real: string): boolean {
+  const fields = mountOf(real)
+  return `${fields[5]},${fields.at(-1)}`.split(',').includes('ro')
+}
+
+const UNIFORM = ['btrfs', 'ext4', 'f2fs', 'overlay', 'tmpfs', 'xfs', 'zfs']
+
+/** Whether the mount is known to treat all its files alike. One through FUSE or a network may join several file systems. */
+export const isUniform = (real: string): boolean => UNIFORM.includes(mountOf(real).at(-3) ?? '')

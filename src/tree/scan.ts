@@ -25,9 +25,9 @@ import { sweepEntry } from '../state/sweep.js'
 import * as sys from '../sys/fs.js'
 import { peek } from '../sys/io.js'
 import { promised } from '../sys/loop.js'
-import { mountTest } from '../sys/mounts.js'
+import { isUniform, mountTest } from '../sys/mounts.js'
 import { canPin } from '../sys/pin.js'
-import { isWindows } from '../sys/platform.js'
+import { isWindows, lazy } from '../sys/platform.js'
 import { runAsync, type Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from './exposure.js'
 import { type Issue, judge, type Standing, unseen } from './findings.js'
@@ -84,7 +84,7 @@ interface Level {
   readonly guarded: boolean
   /** It can't be held, and the way to it from the root leads through a directory that another account can write. */
   readonly loose: boolean
-  /** The last change to one of its files. */
+  /** The last change to one of its files, where that stands for the next. */
   proof?: Proof
 }
 
@@ -98,6 +98,7 @@ class Scan implements Visitor {
   readonly #excluded: Selected
   readonly #isMount: (relative: string, stat: Stats) => boolean
   readonly #isSystemTree: boolean
+  readonly #isUniform = lazy(() => isUniform(this.#real))
   readonly #levels: Level[] = [{ secret: false, guarded: false, loose: false }]
 
   constructor(root: Request, real: string, stat: Stats, options: TreeOptions, job: Job) {
@@ -214,7 +215,7 @@ class Scan implements Visitor {
       if (!done) return undefined
       const { stat, plan, denial } = done
       entry.stat = stat
-      if (level && stat.isFile()) level.proof = { before, stat }
+      if (level && stat.isFile() && this.#isUniform()) level.proof = { before, stat }
       if (differs(before, stat)) {
         this.tally.changed++
         this.#job.onChange?.(req.path, before, stat)

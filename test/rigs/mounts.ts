@@ -29,17 +29,19 @@ export async function mounts(script, ...args) {
 export const READ_ONLY = 'mount --bind "$1" "$1"; mount -o remount,bind,ro "$1"'
 
 /** Shows the directory `backing` at `point` through bindfs. */
-export const bindfs = (backing, point, ...options) =>
-  fuse(point, ['bindfs', '-f', '-o', 'attr_timeout=0,entry_timeout=0', ...options, backing, point])
+export const bindfs = async (...args) => bindfsIn(await mounts(':'), ...args)
+
+/** The same, in a namespace that has other mounts. */
+export const bindfsIn = (space, backing, point, ...options) =>
+  fuse(space, point, ['bindfs', '-f', '-o', 'attr_timeout=0,entry_timeout=0', ...options, backing, point])
 
 /** A file system at `point` that ignores letter case. */
 export async function caseless(point) {
   await must(['sh', '-ec', 'truncate -s 16M "$1"; mkntfs -FQ "$1"', 'sh', `${point}.img`])
-  return fuse(point, ['lowntfs-3g', '-o', 'no_detach,ignore_case', `${point}.img`, point])
+  return fuse(await mounts(':'), point, ['lowntfs-3g', '-o', 'no_detach,ignore_case', `${point}.img`, point])
 }
 
-async function fuse(point, server) {
-  const space = await mounts(':')
+async function fuse(space, point, server) {
   const { child, done } = start(server, space)
   onTestFinished(() => done.then(() => {}, child.kill()))
   await eventually(() => fs.readFileSync(`/proc/${child.pid}/mountinfo`, 'utf8').includes(point))

@@ -3,9 +3,9 @@ import fs from 'node:fs'
 import fc from 'fast-check'
 import { expect, vi } from 'vitest'
 import { auditTree, reconcileTree, resolvePolicy } from '../../src/index.ts'
-import { ALICE, BOB, runAs } from '../rigs/child.ts'
+import { ALICE, BOB, must, runAs } from '../rigs/child.ts'
 import { at, dir, failure, file, link, listing, modeOf } from '../rigs/files.ts'
-import { mounts } from '../rigs/mounts.ts'
+import { bindfs, bindfsIn, mounts } from '../rigs/mounts.ts'
 import { needs } from '../rigs/needs.ts'
 import { brief, build, tree } from '../rigs/trees.ts'
 
@@ -91,7 +91,7 @@ needs('mounts')('a mount that others can enter is said to be unchecked, whatever
   expect([brief(report), modeOf(at('outside/f'))]).toEqual([['m\udce9 unverified by-name'], 0o644])
 })
 
-needs()('a repair reads a mode back once for like files of a directory, and again for any other', async () => {
+needs('linux')('a repair reads a mode back once for like files of a directory, and again for any other', async () => {
   for (const name of ['a', 'b', 'c']) for (const top of ['t', 't/sub']) file(`${top}/${name}`)
   const [ignored, denied] = [file('t/sub/d', 0o664), file('t/sub/b2')]
   const { chmodSync, statSync } = fs
@@ -109,4 +109,14 @@ needs()('a repair reads a mode back once for like files of a directory, and agai
   const { changed, findings } = await reconcileTree(at('t')).finally(() => spies.map((spy) => spy.mockRestore()))
   expect({ changed, left: findings.map(({ path }) => path).sort() }).toEqual({ changed: 8, left: [denied, ignored] })
   expect(reads.length).toBeLessThanOrEqual(3)
+})
+
+needs('mounts', 'bindfs')('where one mount joins several file systems, a repair reads every mode back', async () => {
+  for (const name of 'abcdefgh') file(`pool/${name}`)
+  file('ntfs/e')
+  const space = await bindfs(at('ntfs'), dir('ignoring'), '--chmod-ignore')
+  await must(['mount', '--bind', at('ignoring/e'), at('pool/e')], space)
+  await bindfsIn(space, at('pool'), dir('t'))
+  const report = await runAs(space, ({ pfs }, top) => pfs.reconcileTree(top), at('t'))
+  expect(brief(report)).toEqual(['e open-mode shielded'])
 })
