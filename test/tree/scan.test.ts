@@ -120,3 +120,15 @@ needs('mounts', 'bindfs')('where one mount joins several file systems, a repair 
   const report = await runAs(space, ({ pfs }, top) => pfs.reconcileTree(top), at('t'))
   expect(brief(report)).toEqual(['e open-mode shielded'])
 })
+
+test('a directory that is removed and made anew during a repair is passed over', async () => {
+  const [sub, { chmodSync }] = [dir('t/sub'), fs]
+  const spy = vi.spyOn(fs, 'chmodSync').mockImplementation((path, mode) => {
+    if (!path.endsWith('/sub')) return chmodSync(path, mode)
+    spy.mockRestore()
+    fs.rmdirSync(sub)
+    file('t/sub/new', 0o600)
+    throw Object.assign(new Error('ENOENT'), { code: 'ENOENT' })
+  })
+  expect(await reconcileTree(at('t'))).toMatchObject({ ok: true, changed: 1 })
+})
