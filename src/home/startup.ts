@@ -6,6 +6,7 @@ import {
   createDirectory,
   createUnplanted,
   foreignOwner,
+  isDue,
   isSystem,
   type Outcome,
   protectedPath,
@@ -16,7 +17,7 @@ import {
   trace,
 } from '../core/index.js'
 import { hasCode } from '../errors.js'
-import { actsForOwner, permissions } from '../policy/decide.js'
+import { actsForOwner, decideExisting, permissions } from '../policy/decide.js'
 import { GROUP_AND_OTHER, type Kind, leftBy, withoutWidening } from '../policy/mode.js'
 import { asManaged, type Declared, sharesWithGroup } from '../policy/policy.js'
 import { suspectedShare } from '../policy/record.js'
@@ -68,6 +69,12 @@ function reclaim(req: Request, stat: Stats, wanted: boolean): void {
 function createShare(req: Request): void {
   using _parent = resolveWithParents(req)
   createDirectory({ ...req, policy: asManaged(req.policy) })
+/** Telling takes a look at the mount table, so only a secret that would otherwise be changed is asked about. */
+function staysAsDelivered(req: Request): boolean {
+  const stat = peek(req.path)
+  return stat !== undefined && isDue(stat, decideExisting(req, stat)) && isDelivered(req, stat)
+}
+
 }
 
 function reconcileName(home: Request, names: Names, name: string, kindOf: (name: string) => Kind): Started {
@@ -99,7 +106,7 @@ function reconcileName(home: Request, names: Names, name: string, kindOf: (name:
       return { findings: [] }
     }
     if (isClosedToUs(req, before)) reclaim(req, before, wanted)
-    if (secret && isDelivered(req, peek(path))) return { findings: unreadableSecret(req, home) }
+    if (secret && staysAsDelivered(req)) return { findings: unreadableSecret(req, home) }
     const outcome = serve(req, wanted ? createDirectory : reconcilePath)
     const { reason } = outcome
     // What a carve-out leaves in the home was declared, and the home's own finding says if others can get there.

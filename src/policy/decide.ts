@@ -168,4 +168,4 @@ export const mayTakeOver = (rule: Rule, old: Facts, parent: Facts, home: Facts):
 
 /** How Kubernetes and systemd deliver a secret, on a read-only mount: the group's bits are there for the service. */
 export const looksDelivered = ({ secret }: Rule, entry: Facts, isRoots: boolean): boolean =>
-  secret && isRoots && (entry.mode & GROUP) !== 0 && !(entry.mode & OTHER)
+  secret && isRoots && !(entry.mode & OTHER)

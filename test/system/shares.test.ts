@@ -231,6 +231,7 @@ needs('mounts')('a secret that the platform delivers on a read-only mount is no 
   expect(await inHome({ ...ALICE, ...space }, use)).toEqual({ value: ['old', 'open-mode', 'open-mode'] })
   file('run/token', 0o400, { uid: 0 })
   expect((await inHome({ ...ALICE, ...space }, findingsOf)).value).toMatchObject([{ code: 'unreadable' }])
+  expect(await inHome({ ...ROOT, ...space }, findingsOf)).toEqual({ value: [] })
 })
 
 test("root works for a dynamic user through root's link into a closed directory", async () => {
