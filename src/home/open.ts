@@ -8,7 +8,8 @@ import { homeDirectory, homePolicy } from './directory.js'
 import { bind } from './methods.js'
 import { Names } from './names.js'
 import { keepRecord } from './record.js'
-import { startUp, sweepHome } from './startup.js'
+import { startUp } from './startup.js'
+import { sweepHome } from './sweep.js'
 import type { Home, HomeOptions } from './types.js'
 
 const MAX_WARNED = 10

@@ -21,11 +21,9 @@ import { actsForOwner, decideExisting, permissions } from '../policy/decide.js'
 import { GROUP_AND_OTHER, type Kind, leftBy, withoutWidening } from '../policy/mode.js'
 import { asManaged, type Declared, sharesWithGroup } from '../policy/policy.js'
 import { suspectedShare } from '../policy/record.js'
-import { sweep } from '../state/sweep.js'
 import * as sys from '../sys/fs.js'
 import { peek, succeeds } from '../sys/io.js'
-import { isWindows, paths } from '../sys/platform.js'
-import type { Task } from '../sys/task.js'
+import { isWindows } from '../sys/platform.js'
 import { inside, OUTSIDE, type Reach } from '../tree/exposure.js'
 import { type Finding, isDelivered } from '../tree/findings.js'
 import { pathOf } from '../tree/walk.js'
@@ -69,12 +67,12 @@ function reclaim(req: Request, stat: Stats, wanted: boolean): void {
 function createShare(req: Request): void {
   using _parent = resolveWithParents(req)
   createDirectory({ ...req, policy: asManaged(req.policy) })
+}
+
 /** Telling takes a look at the mount table, so only a secret that would otherwise be changed is asked about. */
 function staysAsDelivered(req: Request): boolean {
   const stat = peek(req.path)
   return stat !== undefined && isDue(stat, decideExisting(req, stat)) && isDelivered(req, stat)
-}
-
 }
 
 function reconcileName(home: Request, names: Names, name: string, kindOf: (name: string) => Kind): Started {
@@ -116,19 +114,6 @@ function reconcileName(home: Request, names: Names, name: string, kindOf: (name:
   } catch (error) {
     return { findings: findingFor(req, reach(), error) }
   }
-}
-
-/** Sweeps the home's top level, and wherever else a killed write could have left a copy of a declared secret. */
-export function* sweepHome(home: Request, names: Names): Task<void> {
-  const dirs = new Set([home.path])
-  for (const relative of [...names.secrets, ...names.matches()]) {
-    const path = pathOf(home.path, { relative })
-    const stat = peek(path)
-    if (stat?.isDirectory()) dirs.add(path)
-    else if (stat && sys.lstat(path)?.isSymbolicLink()) dirs.add(paths.dirname(sys.realpath(path)))
-    else dirs.add(paths.dirname(path))
-  }
-  for (const dir of dirs) yield* sweep(home, dir)
 }
 
 /** `unrecorded` is what was declared, if the home has no record that counts. */

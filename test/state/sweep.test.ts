@@ -162,3 +162,21 @@ needs('root')(
     expect(kept.map(textOf)).toEqual(['old', 'old'])
   },
 )
+
+test('startup also sweeps where a file was written with secret: true', async () => {
+  const options = { app: 'acme', dir: at('h') }
+  async function stall({ pfs }, options) {
+    const home = await pfs.openHome(options)
+    await new Promise((stalled) => {
+      async function* token() {
+        yield ['hunter', 2].join('')
+        await new Promise(() => stalled())
+      }
+      void home.writeFile('keys/api.json', token(), { secret: true })
+    })
+  }
+  await (await staying(ROOT, stall, options)).kill()
+  expect(copies()).toHaveLength(1)
+  await pfs.openHome(options)
+  expect(copies()).toEqual([])
+})
