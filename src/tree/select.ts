@@ -49,10 +49,15 @@ export function innerName(dir: string, name: string): string {
   throw invalidPath(name, `is ${quote(dir)} itself. Use a name inside it.`)
 }
 
+const BRACE_LIST = /\{[^{},]*,[^{}]*\}/
+
 /** Each may be a pattern. */
 export function innerNames(dir: string, option: string, names: readonly string[] = []): string[] {
   if (!Array.isArray(names)) throw invalidArgument(option, names, 'an array of names')
-  return names.map((name) => innerName(dir, name))
+  const tidy = names.map((name) => innerName(dir, name))
+  const list = patterns(tidy).find((pattern) => BRACE_LIST.test(pattern))
+  if (list) throw invalidPath(list, `in ${option} would match nothing: braces are not expanded. Give each on its own.`)
+  return tidy
 }
 
 export function literalNames(dir: string, option: string, names?: readonly string[]): string[] {

@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { auditTree, reconcileTree } from '../../src/index.ts'
+import { auditTree, openHome, reconcileTree } from '../../src/index.ts'
 import { at, failure, file, modeOf } from '../rigs/files.ts'
 import { needs } from '../rigs/needs.ts'
 
@@ -15,4 +15,13 @@ test('exclude takes paths as people type them, or a predicate', async () => {
   expect(await failure(() => auditTree(at('t'), { exclude: 'a' }))).toMatchObject({ code: 'ERR_INVALID_ARGUMENT' })
   expect(await failure(() => auditTree(at('none')))).toMatchObject({ code: 'ENOENT', path: at('none') })
   expect(await failure(() => auditTree(at('t/a/bc')))).toMatchObject({ code: 'ERR_WRONG_TYPE' })
+})
+
+test("a pattern with a shell's list in braces is refused, and a name with one is only a name", async () => {
+  const [odd, plain] = [file('t/{a,b}.key'), file('t/a.key')]
+  const braces = ['*.{pem,key}']
+  for (const call of [() => auditTree(at('t'), { exclude: braces }), () => openHome({ app: 'acme', secrets: braces })])
+    expect(await failure(call)).toMatchObject({ code: 'ERR_INVALID_PATH', message: expect.stringMatching('braces') })
+  const paths = (await auditTree(at('t'), { exclude: ['{a,b}.key'] })).findings.map(({ path }) => path)
+  expect({ odd: paths.includes(odd), plain: paths.includes(plain) }).toEqual({ odd: false, plain: true })
 })
