@@ -69,7 +69,7 @@ export const isExcused = ({ policy, secret }: Pick<Rule, 'policy' | 'secret'>): 
   secret ? policy.skipChmod : hasCarveOut(policy)
 
 /** Where the shares are known, the home mode lets other accounts only into the directories that lead to them. */
-export const directoryMode = (policy: Policy, kind: Kind): number =>
+const directoryMode = (policy: Policy, kind: Kind): number =>
   dirModeOf(policy) & ~(kind === 'besideShare' && !policy.managed ? OTHER : 0)
 
 /** The same policy, with the mode that another library should give its directories in a home that declares shares. */

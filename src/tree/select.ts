@@ -11,7 +11,7 @@ export type Selection = readonly string[] | ((relative: string) => boolean)
 
 const PLAIN_NAME = /^(?:\.?[\w-][\w.-]*\/)*\.?[\w-][\w.-]*$/
 
-export const isWithin = (path: string, base: string): boolean =>
+const isWithin = (path: string, base: string): boolean =>
   path.startsWith(base) && (path.length === base.length || path[base.length] === '/')
 
 export const joinNames = (a: string, b: string): string => (a && b ? `${a}/${b}` : a || b)
