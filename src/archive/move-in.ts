@@ -45,7 +45,9 @@ function againstDirectory(path: string, incoming: Stats): PrivateFsError {
 
 function inUse(path: string): PrivateFsError {
   const found = `${quote(path)} is a database that a process has open, and replacing it would corrupt it.`
-  return new PrivateFsError('ERR_LOCKED', `${found} Stop that process, or close the database.`, path)
+  const fix =
+    'Stop that process. If it is this one, restore before you connect: a driver may keep the file open after close().'
+  return new PrivateFsError('ERR_LOCKED', `${found} ${fix}`, path)
 }
 
 export class Move {
@@ -109,7 +111,7 @@ export class Move {
     if (!place.stat && (!this.#moving || this.#rename(source, place))) return
     let stat = place.stat ?? makeOwn(req, place)
     checkEntry(req, place, stat, 'write')
-    // A home has been seen to at startup, and a shared directory is used as it is.
+    // A home has been seen to at startup, and a protected directory is used as it is.
     const isOurs = !(path === '' && this.#destination.req.kind === 'home') && !isProtected(req, place.real, stat)
     if (this.#moving && isOurs && req.kind !== 'parentOfShare') {
       const reconciled = reconcileInPlace(req, place, stat, 'write')

@@ -41,7 +41,7 @@ function checkData(data: unknown): Data {
   // The value may be a secret, so only its type is named.
   throw new PrivateFsError(
     'ERR_INVALID_ARGUMENT',
-    `data is ${type}. Pass text or bytes. Only writePrivateFile, a home's writeFile and a cache's write also take a stream.`,
+    `data is ${type}. Pass text or bytes, or use a home's writeJson. Only writePrivateFile, a home's writeFile and a cache's write also take a stream.`,
   )
 }
 

@@ -73,7 +73,7 @@ const HOME_MODE: Syntax<number> = {
     const digits = /^(?:0o)?0*([246]?7[0-7][0145])$/.exec(text)?.[1]
     return digits === undefined ? undefined : Number.parseInt(digits, 8)
   },
-  expected: 'an octal mode such as 0701 or 2770 that gives the owner rwx and is neither world-writable nor sticky',
+  expected: 'an octal mode such as 0o701 or 0o2770 that gives the owner rwx and is neither world-writable nor sticky',
 }
 
 const ID: Syntax<number> = {

@@ -88,7 +88,7 @@ needs('sqlite3', 'linux')(
     await overwrite()
     const db = new Database(at('t/state'))
     db.exec('BEGIN EXCLUSIVE')
-    expect(await failure(overwrite)).toMatchObject({ code: 'ERR_LOCKED' })
+    expect(await failure(overwrite)).toMatchObject({ code: 'ERR_LOCKED', message: expect.stringMatching('this one') })
     expect(textOf('/proc/locks')).toMatch(`:${fs.statSync(at('t/state')).ino} `)
     db.close()
   },

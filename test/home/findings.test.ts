@@ -51,5 +51,8 @@ test('under a home mode, open entries directly in the home are findings, and sha
   expect(await failure(() => home.writeFile('www/public/index.html', 'x'))).toMatchObject({
     message: expect.stringMatching('writeSharedFile'),
   })
+  expect(await failure(() => home.createDir('www/public/img'))).toMatchObject({
+    message: expect.stringMatching('fs.mkdir'),
+  })
   expect(await home.readFile('www/public/index.html', { encoding: 'utf8' })).toBe('old')
 })
