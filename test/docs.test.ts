@@ -100,8 +100,18 @@ needs()('the recipes for XDG directories and profiles run', async () => {
   const env = { XDG_CONFIG_HOME: undefined, XDG_STATE_HOME: undefined }
   const [xdg, ...profiles] = blocks('docs/moving.md').map((text, i) => file(`${i}.mts`, 0o644, { text }))
   for (const script of profiles) await tsx(script)
+  fs.writeFileSync(inHome('config.json'), '{}')
+  fs.copyFileSync('docs/examples/backup-sqlite.ts', at('backup-sqlite.ts'))
+  await must(
+    [process.execPath, '-e', "new (require('libsql'))(process.argv[1]).exec('CREATE TABLE t (a)')", inHome('chat.db')],
+    { cwd: repo },
+  )
   await tsx(xdg, ['--move-in'], env)
   expect(inHome('../.local/state/acme/profiles/work/auth.json')).toHaveMode(0o600)
+  expect({ config: namesIn(inHome('../.config/acme')), state: namesIn(inHome('../.local/state/acme')) }).toEqual({
+    config: ['config.json'],
+    state: ['chat.db', 'profiles'],
+  })
 })
 
 needs()('the gateway heals an old install, as the variables say', async () => {
