@@ -49,7 +49,7 @@ function reconcileHome(req: Request, stat: Stats | undefined): Started {
     const refused = now?.uid === 0 ? cannotHandOver(req) : undefined
     return { outcome, findings: isPrivate && !refused ? [] : findingFor(req, undefined, refused) }
   } catch (error) {
-    // A shared directory is used as it is, which is worth a word only if it is open.
+    // A common directory, such as /data, is used as it is, which is worth a word only if it is open.
     if (stat && hasCode(error, 'ERR_PROTECTED_PATH')) return { findings: findingFor(req, undefined) }
     if (stat && hasCode(error, 'ERR_CANNOT_PROTECT', 'ERR_SYMLINK', 'ERR_UNSAFE_ANCESTOR'))
       return { findings: findingFor(req, undefined, error) }

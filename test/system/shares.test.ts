@@ -53,6 +53,17 @@ test("a member's refresh of a shared token leaves it to the service, and a new o
   expect(await inHome(SERVICE, refresh)).toMatchObject({ value: { mode: 0o600 } })
 })
 
+test("the manual's commands open a private home to a group, and to nobody else", async () => {
+  dir('h', 0o700, 1000)
+  await inHome(ALICE, (home) => Promise.all(['auth.json', 'logs/a'].map((name) => home.writeFile(name, 'old'))))
+  const [, commands] = /```sh\n(.*?)```/s.exec(textOf('docs/deployment.md'))
+  await must(['sh', '-ec', commands.replaceAll('/var/lib/acme', at('h')).replace('team', TEAM)])
+  expect(await inHome(SERVICE, findingsOf)).toEqual({ value: [] })
+  const use = (home) => Promise.all(['auth.json', 'logs/a', 'logs/b'].map((name) => home.writeFile(name, 'new')))
+  expect(await inHome(MEMBER, use)).toMatchObject({ value: Array(3).fill({ mode: 0o660 }) })
+  expect(await readableBy(OUTSIDER, ...everything())).toEqual([])
+})
+
 test("a member cannot take the service's token, and the service can take one back", async () => {
   dir('h', 0o2770, 1000, TEAM)
   const token = file('h/auth.json', 0o600, { uid: 1000, gid: TEAM })
