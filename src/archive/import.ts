@@ -4,7 +4,7 @@ import { openSync, type PathLike, type Request, request, tooLarge } from '../cor
 import { hasCode, PrivateFsError } from '../errors.js'
 import { COUNT, LIMIT, readOptions, type Schema } from '../options.js'
 import * as sys from '../sys/fs.js'
-import { copy, succeeds } from '../sys/io.js'
+import { copy, ifAble } from '../sys/io.js'
 import { Pace, promised } from '../sys/loop.js'
 import { isWindows, paths, rootOf, SEPARATOR } from '../sys/platform.js'
 import { awaiting, runAsync, type Task } from '../sys/task.js'
@@ -183,9 +183,8 @@ function* unpack(archive: Request, destination: Destination, options: ImportOpti
   const meter = new Meter(options)
   const { Header } = yield* awaiting(() => import('tar/header'))
   const fd = openSync(archive, 'r')
-  let isGzipped = false
   // If it can't be read, reading it again says why.
-  succeeds(() => (isGzipped = sys.readStart(fd, 2).equals(GZIP_HEADER.subarray(0, 2))))
+  const isGzipped = ifAble(() => sys.readStart(fd, 2).equals(GZIP_HEADER.subarray(0, 2))) ?? false
   const input = new Input(archive.path, fd, isGzipped)
   try {
     const reader = new TarReader(input, Header)

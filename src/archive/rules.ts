@@ -3,7 +3,7 @@
 import { isSnapshotName, isWorkingName, RECORD } from '../state/names.js'
 import { SECRET_LIST } from '../state/secret-list.js'
 import * as sys from '../sys/fs.js'
-import { succeeds } from '../sys/io.js'
+import { ifAble } from '../sys/io.js'
 import { child, zlib } from '../sys/platform.js'
 import type { Entry } from '../tree/walk.js'
 import { GZIP_HEADER } from './gzip.js'
@@ -57,10 +57,7 @@ export function isExport(start: Buffer): boolean {
   if (start[0] !== 0x1f || start[1] !== 0x8b) return false
   // The comment ends in the format's version and a NUL.
   if (start.subarray(0, GZIP_HEADER.length - 2).equals(GZIP_HEADER.subarray(0, -2))) return true
-  let header = ''
   const partly = { finishFlush: zlib().constants.Z_SYNC_FLUSH }
-  succeeds(
-    () => (header = start.readUInt32LE(4) === 0 ? zlib().gunzipSync(start, partly).toString('latin1', 0, 512) : ''),
-  )
-  return FORMAT_1.test(header.replaceAll('\0', '|'))
+  const inflated = ifAble(() => (start.readUInt32LE(4) === 0 ? zlib().gunzipSync(start, partly) : undefined))
+  return FORMAT_1.test(inflated?.toString('latin1', 0, 512).replaceAll('\0', '|') ?? '')
 }

@@ -2,7 +2,7 @@
 
 import type { Header } from 'tar/header'
 import type { PrivateFsError } from '../errors.js'
-import { succeeds } from '../sys/io.js'
+import { ifAble } from '../sys/io.js'
 import type { Task } from '../sys/task.js'
 import { fromBytes } from '../text.js'
 import { joinNames } from '../tree/select.js'
@@ -68,8 +68,8 @@ export class TarReader {
   }
 
   #decode(block: Buffer): Header {
-    let header: Header | undefined
-    if (!succeeds(() => (header = new this.#Header(block))) || !header?.cksumValid) throw this.#damaged()
+    const header = ifAble(() => new this.#Header(block))
+    if (!header?.cksumValid) throw this.#damaged()
     return header
   }
 

@@ -2,7 +2,7 @@ import { type Enclosure, trace } from '../core/index.js'
 import type { Kind } from '../policy/mode.js'
 import { SIDECAR } from '../state/databases.js'
 import * as sys from '../sys/fs.js'
-import { succeeds } from '../sys/io.js'
+import { ifAble } from '../sys/io.js'
 import { namesIn } from '../sys/list.js'
 import { callerUid, fold, lazy } from '../sys/platform.js'
 import { lineageOf, literals, matchesName, PathSet, patterns } from '../tree/patterns.js'
@@ -121,15 +121,13 @@ export class Names {
   matches(): string[] {
     const below = (parent: string, segment: string): string[] => {
       const at = pathOf(this.#dir, { relative: parent })
-      let names: string[] = []
-      succeeds(() => (names = namesIn(at).filter((name) => matchesName(fold(segment), fold(name)))))
-      return names
+      const isPassable = (relative: string) =>
+        this.declared.has(relative) ||
+        ifAble(() => sys.lstat(pathOf(this.#dir, { relative })))?.isSymbolicLink() === false
+      return (ifAble(() => namesIn(at)) ?? [])
+        .filter((name) => matchesName(fold(segment), fold(name)))
         .map((name) => joinNames(parent, name))
-        .filter((relative) => {
-          let isLink = true
-          succeeds(() => (isLink = sys.lstatExisting(pathOf(this.#dir, { relative })).isSymbolicLink()))
-          return !isLink || this.declared.has(relative)
-        })
+        .filter(isPassable)
     }
     return this.#patterns.flatMap((pattern) => {
       const segments = pattern

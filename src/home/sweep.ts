@@ -4,7 +4,7 @@ import type { Request } from '../core/index.js'
 import { SecretList } from '../state/secret-list.js'
 import { sweep } from '../state/sweep.js'
 import * as sys from '../sys/fs.js'
-import { peek, succeeds } from '../sys/io.js'
+import { ifAble, peek } from '../sys/io.js'
 import { paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
 import { parentOf } from '../tree/patterns.js'
@@ -14,8 +14,7 @@ import type { Names } from './names.js'
 
 /** Where files were written with `secret: true`. A damaged list is left for an export to report. */
 function listedDirectories({ path, policy }: Request): string[] {
-  let listed: string[] = []
-  succeeds(() => (listed = [...(new SecretList(path, policy).changedNames() ?? [])]))
+  const listed = [...(ifAble(() => new SecretList(path, policy).changedNames()) ?? [])]
   const dirs = [...new Set(listed.map(parentOf))].map((relative) => paths.resolve(path, relative))
   return dirs.filter((dir) => pathInside(path, dir))
 }

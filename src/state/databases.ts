@@ -3,7 +3,7 @@
 import type { Stats } from 'node:fs'
 import { ownDescriptors } from '../sys/descriptors.js'
 import * as sys from '../sys/fs.js'
-import { identityOf, release, SAFE_FLAGS, succeeds } from '../sys/io.js'
+import { identityOf, ifAble, release, SAFE_FLAGS } from '../sys/io.js'
 import { isWindows, paths } from '../sys/platform.js'
 
 export const SIDECARS: readonly string[] = ['-wal', '-shm', '-journal']
@@ -28,8 +28,8 @@ export function hasSqliteHeader(at: string, stat: Stats): boolean {
   const own = ownDescriptors()
   for (const fd of own?.get(identity) ?? [kept.get(identity) ?? []].flat()) {
     // One that was opened only for writing tells nothing, and is not SQLite's.
-    let found: boolean | undefined
-    if (succeeds(() => (found = isHeader(fd)))) return found === true
+    const found = ifAble(() => isHeader(fd))
+    if (found !== undefined) return found
   }
   const fd = sys.open(at, sys.O_RDONLY | SAFE_FLAGS)
   let found = false

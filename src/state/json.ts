@@ -12,7 +12,7 @@ import {
 } from '../core/index.js'
 import { PrivateFsError } from '../errors.js'
 import { CALLBACK, without } from '../options.js'
-import { succeeds } from '../sys/io.js'
+import { ifAble } from '../sys/io.js'
 import { util } from '../sys/platform.js'
 import { runAsync } from '../sys/task.js'
 import { quote } from '../text.js'
@@ -111,10 +111,9 @@ function emptiedIn(value: unknown): string | undefined {
 }
 
 function format(value: unknown): string {
-  let text: string | undefined
   // Its own errors name keys, which may come from the file.
-  const isWhole = succeeds(() => (text = JSON.stringify(value, null, 2)))
-  const problem = !isWhole ? 'a BigInt or a cycle' : text === undefined ? typeof value : emptiedIn(value)
+  const text = ifAble(() => JSON.stringify(value, null, 2) ?? '')
+  const problem = text === undefined ? 'a BigInt or a cycle' : text === '' ? typeof value : emptiedIn(value)
   if (!problem) return `${text}\n`
   throw new PrivateFsError(
     'ERR_INVALID_ARGUMENT',

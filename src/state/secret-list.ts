@@ -5,6 +5,7 @@ import { type Request, readSync, request } from '../core/index.js'
 import { PrivateFsError } from '../errors.js'
 import { asManaged, type Policy } from '../policy/policy.js'
 import * as sys from '../sys/fs.js'
+import { ifAble } from '../sys/io.js'
 import { canFlush, child, paths } from '../sys/platform.js'
 import { quote } from '../text.js'
 import { appendSync } from './append.js'
@@ -14,12 +15,8 @@ export const SECRET_LIST = '.private-fs-secrets'
 const VERSION = 1
 
 function nameIn(line: string): string | undefined {
-  try {
-    const { version, name } = JSON.parse(line)
-    return version === VERSION && typeof name === 'string' ? name : undefined
-  } catch {
-    return undefined
-  }
+  const { version, name } = ifAble(() => JSON.parse(line)) ?? {}
+  return version === VERSION && typeof name === 'string' ? name : undefined
 }
 
 const stampOf = (stat: Stats | undefined): string => (stat ? `${stat.ino} ${stat.size} ${stat.mtimeMs}` : '')

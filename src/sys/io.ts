@@ -10,15 +10,17 @@ import type { Task } from './task.js'
 /** Whatever has been swapped in since the last look, an open neither follows it nor waits for it. */
 export const SAFE_FLAGS = sys.O_NOFOLLOW | sys.O_NONBLOCK | sys.O_NOCTTY
 
-/** Whether a call returned, for one whose failure has nothing to tell. */
-export function succeeds(call: () => void): boolean {
+/** What a call returns, or nothing if it throws, for one whose failure has nothing to tell. */
+export function ifAble<T>(call: () => T): T | undefined {
   try {
-    call()
-    return true
+    return call()
   } catch {
-    return false
+    return undefined
   }
 }
+
+/** Whether such a call returned. */
+export const succeeds = (call: () => void): boolean => ifAble(() => [call()]) !== undefined
 
 /** Gives nothing if the entry has gone, or become something else, since it was seen. */
 export function ifThere<T>(call: () => T): T | undefined {
@@ -45,13 +47,7 @@ export const closer = (fd: number): { readonly fd: number } & Disposable => ({
 export const discard = (path: string): void => void succeeds(() => sys.unlink(path))
 
 /** What stands at a path, through links, if that can be seen. It only feeds findings. */
-export function peek(path: string): Stats | undefined {
-  try {
-    return sys.statIfThere(path)
-  } catch {
-    return undefined
-  }
-}
+export const peek = (path: string): Stats | undefined => ifAble(() => sys.statIfThere(path))
 
 /** Windows lets a process cross a directory that it may not examine. No mode is judged there, so its parent stands in. */
 export function lookOnWay(path: string, parent: Stats): Stats | undefined {

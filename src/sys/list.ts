@@ -3,7 +3,7 @@
 import type { Stats } from 'node:fs'
 import { fromBytes, REPLACEMENT } from '../text.js'
 import * as sys from './fs.js'
-import { succeeds } from './io.js'
+import { ifAble } from './io.js'
 import { Pace } from './loop.js'
 import { child } from './platform.js'
 import { canWait, type Task } from './task.js'
@@ -27,8 +27,7 @@ const TICK_MS = 20
 
 function* listWatched(at: string, stat: Stats, names: Set<string>): Task<void> {
   const changed = new Set<string>()
-  let watcher: { close(): void } | undefined
-  if (canWait()) succeeds(() => (watcher = sys.watch(at, (name) => changed.add(name))))
+  const watcher = canWait() ? ifAble(() => sys.watch(at, (name) => changed.add(name))) : undefined
   try {
     for (const name of yield* list(at, stat)) names.add(name)
     // The events are queued already, and are read between two turns of the loop.

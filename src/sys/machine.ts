@@ -1,16 +1,12 @@
 // What the machine says about itself.
 
 import * as sys from './fs.js'
+import { ifAble } from './io.js'
 import { lazy, os } from './platform.js'
 
 /** A file that describes the machine. Where it is missing or hidden, it says nothing. */
-export function readSystemFile(path: string, encoding: BufferEncoding = 'utf8'): string {
-  try {
-    return sys.readText(path, encoding)
-  } catch {
-    return ''
-  }
-}
+export const readSystemFile = (path: string, encoding: BufferEncoding = 'utf8'): string =>
+  ifAble(() => sys.readText(path, encoding)) ?? ''
 
 /** What the machine shows of being a container. */
 export interface ContainerSigns {
@@ -42,26 +38,14 @@ const unmapped = lazy(findUnmapped)
 export const isUnmapped = (uid: number): boolean => uid === unmapped().uid
 
 /** The home directory of this process. An account with no HOME and no passwd entry has none. */
-export function processHome(): string | undefined {
-  try {
-    return os().homedir() || undefined
-  } catch {
-    return undefined
-  }
-}
+export const processHome = (): string | undefined => ifAble(() => os().homedir()) || undefined
 
 export const accountHomes = (): string[] =>
   readSystemFile('/etc/passwd')
     .split('\n')
     .flatMap((line) => line.split(':')[5] || [])
 
-export function realIfThere(path: string): string {
-  try {
-    return sys.realpath(path)
-  } catch {
-    return path
-  }
-}
+export const realIfThere = (path: string): string => ifAble(() => sys.realpath(path)) ?? path
 
 /** A path as it is given and as it resolves. */
 export const withRealPath = (path: string | undefined): string[] => (path ? [path, realIfThere(path)] : [])

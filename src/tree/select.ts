@@ -2,6 +2,7 @@
 
 import { pathText, trace } from '../core/index.js'
 import { invalidArgument, invalidPath } from '../errors.js'
+import { ifAble } from '../sys/io.js'
 import { callerUid, isNoFileOnWindows, isWindows, paths, withoutNamespace } from '../sys/platform.js'
 import { quote } from '../text.js'
 import { PathSet, patterns } from './patterns.js'
@@ -85,13 +86,7 @@ export function select(dir: string, option: string, selection: Selection | undef
 /** The names that are shared on purpose and, where one is a link to elsewhere in `dir`, its target. */
 export function selectShared(dir: string, tidyNames: readonly string[]): Selected {
   const real = (name: string) => trace(paths.join(dir, name), callerUid()).real
-  const targets = tidyNames.flatMap((name) => {
-    try {
-      return pathInside(real(''), real(name)) || []
-    } catch {
-      // A link that we may not follow shares nothing.
-      return []
-    }
-  })
+  // A link that we may not follow shares nothing.
+  const targets = tidyNames.flatMap((name) => ifAble(() => pathInside(real(''), real(name))) || [])
   return new PathSet([...tidyNames, ...targets])
 }
