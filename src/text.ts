@@ -18,6 +18,9 @@ export function toBytes(text: string): Buffer {
   return Buffer.concat(parts.map((part, i) => (i % 2 ? Buffer.of(part.charCodeAt(0)) : Buffer.from(part))))
 }
 
+/** One spelling for all the names that some file system takes for the same. */
+export const caseless = (name: string): string => name.normalize().toLowerCase()
+
 /** A path in the form that a system call needs. */
 export const native = (path: string): string | Buffer => (path.isWellFormed() ? path : toBytes(path))
 

@@ -6,15 +6,14 @@ import { SecretList } from '../state/secret-list.js'
 import * as sys from '../sys/fs.js'
 import { identityOf } from '../sys/io.js'
 import { child, fold, lazy, paths } from '../sys/platform.js'
-import { PathSet, parentOf } from '../tree/patterns.js'
+import { caseless } from '../text.js'
+import { nameOf, PathSet, parentOf } from '../tree/patterns.js'
 import { joinNames, pathInside } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import { credentialSign, isParentOfStore, originalsOf } from './credentials.js'
 import { ifFollowable } from './reader.js'
 
 export type Sensitive = 'secret' | 'credential'
-
-const lower = (path: string): string => path.normalize().toLowerCase()
 
 const flipCase = (path: string): string =>
   path.replace(/./gsu, (char) => (char === char.toLowerCase() ? char.toUpperCase() : char.toLowerCase()))
@@ -57,7 +56,7 @@ export class Sensitivity {
   constructor(source: Request, secrets: readonly string[]) {
     this.#source = source
     this.#exact = new Secrets(secrets, fold)
-    this.#caseless = new Secrets(secrets, lower)
+    this.#caseless = new Secrets(secrets, caseless)
   }
 
   /** Takes in the list of the directory at `dir`, a path from `root`, and returns the paths from there that may be new. */
@@ -81,7 +80,7 @@ export class Sensitivity {
 
   /** By the entry's own path from the source, and its name. */
   byName(path: string, real: string, stat: Stats): Sensitive | 'suspect' | undefined {
-    const name = path.slice(path.lastIndexOf('/') + 1)
+    const name = nameOf(path)
     const originals = originalsOf(name, stat.isDirectory())
     if (this.#isSecret(path, originals)) return 'secret'
     const [realDir, realName] = [paths.dirname(real), paths.basename(real)]

@@ -45,8 +45,7 @@ const MAX_JSON_BYTES = 16 * 1024 * 1024
 /** File times may be this coarse. */
 const SLACK_MS = 2000
 
-const isSensitive = (reason: SkipReason | undefined): reason is Sensitive =>
-  reason === 'secret' || reason === 'credential'
+const isSensitive = (reason: string | undefined): reason is Sensitive => reason === 'secret' || reason === 'credential'
 
 export class Selector implements Chooser {
   readonly #job: Choices
@@ -102,7 +101,7 @@ export class Selector implements Chooser {
       if (depth === 0 || !(isBehindLink || stat.isSymbolicLink() || isHardLinked(stat) || (stat.isDirectory() && !all)))
         return undefined
       const why = all ?? this.#sensitivity.byName(path, real, stat)
-      if (why === 'secret' || why === 'credential') {
+      if (isSensitive(why)) {
         entry.enter &&= this.#job.include.names(path)
         return this.#note(path, why)
       }

@@ -12,7 +12,7 @@ import { closer, closing, flushDirectory, release, SAFE_FLAGS, writeAll } from '
 import { namesIn } from '../sys/list.js'
 import { Pace } from '../sys/loop.js'
 import type { Task } from '../sys/task.js'
-import { parentOf } from '../tree/patterns.js'
+import { nameOf, parentOf } from '../tree/patterns.js'
 import { pathOf } from '../tree/walk.js'
 
 /** Where a tree is to go, and what is known about the names there. Each takes a path from the tree's top. */
@@ -83,7 +83,7 @@ export class StagedTree implements Disposable {
   #place(path: string): Place {
     const parent = path ? parentOf(path) : undefined
     if (parent !== this.#parent) this.#goTo(parent)
-    return this.#current.vacancy(path ? path.slice(path.lastIndexOf('/') + 1) : TOP)
+    return this.#current.vacancy(path ? nameOf(path) : TOP)
   }
 
   #goTo(parent: string | undefined): void {

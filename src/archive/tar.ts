@@ -9,7 +9,10 @@ import type { Meter } from './meter.js'
 import type { Sink } from './reader.js'
 
 export const BLOCK = 512
-const ZEROS = Buffer.alloc(2 * BLOCK)
+export const ZEROS = Buffer.alloc(64 * BLOCK)
+
+/** What fills a member's last block. */
+export const padding = (size: number): number => (BLOCK - (size % BLOCK)) % BLOCK
 
 const NO_OWNER: HeaderData = { uid: 0, gid: 0, size: 0 }
 
@@ -54,7 +57,7 @@ export class TarWriter implements Sink {
   }
 
   *end(): Task<void> {
-    yield* this.#out.write(ZEROS)
+    yield* this.#out.write(ZEROS.subarray(0, 2 * BLOCK))
     yield* this.#out.end()
   }
 
@@ -83,7 +86,7 @@ export class TarWriter implements Sink {
   }
 
   *#pad(size: number, missing: number): Task<void> {
-    for (let left = missing + ((BLOCK - (size % BLOCK)) % BLOCK); left > 0; left -= ZEROS.length) {
+    for (let left = missing + padding(size); left > 0; left -= ZEROS.length) {
       yield* this.#out.write(ZEROS.subarray(0, left))
     }
   }

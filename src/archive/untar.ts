@@ -8,7 +8,7 @@ import { fromBytes } from '../text.js'
 import { joinNames } from '../tree/select.js'
 import { type Input, invalidArchive } from './input.js'
 import type { FileFacts } from './staged-tree.js'
-import { BLOCK } from './tar.js'
+import { BLOCK, padding, ZEROS } from './tar.js'
 
 export interface TarMember extends FileFacts {
   readonly type: 'file' | 'directory' | 'link' | 'hard-link' | 'special'
@@ -35,10 +35,6 @@ const MAX_EXTRA_BYTES = 1024 * 1024
 
 /** Headers that describe the next member: a long name, a long target, pax records, and global ones. */
 const MAX_EXTRA_HEADERS = 8
-
-const ZEROS = Buffer.alloc(64 * BLOCK)
-
-const padding = (size: number): number => (BLOCK - (size % BLOCK)) % BLOCK
 
 function textIn(bytes: Buffer): string {
   const end = bytes.indexOf(0)

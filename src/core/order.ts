@@ -8,6 +8,7 @@ import { abortable, breathe, sleep } from '../sys/loop.js'
 import { child } from '../sys/platform.js'
 import { type Slot, Slots } from '../sys/slots.js'
 import { awaiting, canWait, runAsync, type Task } from '../sys/task.js'
+import { caseless } from '../text.js'
 import type { Place } from './dir.js'
 import type { Outcome } from './reconcile.js'
 import type { Request } from './request.js'
@@ -42,7 +43,7 @@ const lanes = new Map<string, Lane>()
  * sees through mounts. Names that some file system takes for one share a lane, so at worst a call waits in vain.
  */
 function keysOf({ dir, name }: Place): [string, string] {
-  const folded = name.normalize().toLowerCase()
+  const folded = caseless(name)
   return [child(dir.real, folded), `${identityOf(dir.at, dir.stat)}/${folded}`]
 }
 

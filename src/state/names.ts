@@ -2,6 +2,7 @@
 
 import { isSigned, livenessOf } from '../sys/maker.js'
 import { crypto } from '../sys/platform.js'
+import { caseless } from '../text.js'
 
 const OURS = '.private-fs-'
 
@@ -35,7 +36,7 @@ const MAX_NAME_BYTES = 200
 
 /** The name of the lock on a file. It holds the file's own, so the file system's rule about case covers both. */
 export function lockName(file: string): string {
-  const digest = () => crypto().createHash('sha256').update(file.normalize().toLowerCase()).digest('hex')
+  const digest = () => crypto().createHash('sha256').update(caseless(file)).digest('hex')
   return `${OURS}${Buffer.byteLength(file) <= MAX_NAME_BYTES ? file : digest()}.lock`
 }
 

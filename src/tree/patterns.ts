@@ -43,6 +43,8 @@ function positionsAfter(segments: readonly string[], path: string): Set<number> 
 
 export const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf('/'), 0))
 
+export const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
+
 /** A path and each directory above it, the shortest first. */
 export function lineageOf(path: string): string[] {
   const lineage = []
@@ -86,7 +88,7 @@ export class PathSet {
       const last = segments.at(-1) as string
       const folded = this.#fold(path)
       // Most paths fail on their last name, which is the cheapest to try.
-      if (!matchesName(last, folded.slice(folded.lastIndexOf('/') + 1))) return false
+      if (!matchesName(last, nameOf(folded))) return false
       return positionsAfter(segments, folded).has(segments.length)
     })
   }
