@@ -4,8 +4,8 @@ import type { Facts } from './decide.js'
 import { STICKY } from './mode.js'
 import type { Policy } from './policy.js'
 
-/** A `system` path cannot be a home at all; a `shared` one is used as it is. */
-export type Tier = 'system' | 'shared'
+/** A `system` path cannot be a home at all; a `common` one is used as it is. */
+export type Tier = 'system' | 'common'
 
 /** What the tiers depend on, besides the path. */
 export interface Host {
@@ -72,16 +72,16 @@ export function tierOf(path: string, entry: Facts | undefined, container: boolea
   if (isSystemPath(path, host.platform)) return 'system'
   if (!entry) return undefined
   const spelled = comparable(path, host.platform)
-  if (/^\/etc\/[^/]+$/.test(spelled)) return 'shared'
+  if (/^\/etc\/[^/]+$/.test(spelled)) return 'common'
   const inRoot = /^\/[^/]+$/.test(spelled)
-  if ((entry.mode & 0o170000) !== 0o040000) return inRoot ? 'shared' : undefined
-  const shared =
+  if ((entry.mode & 0o170000) !== 0o040000) return inRoot ? 'common' : undefined
+  const common =
     (inRoot && !container) ||
     isUserHome(spelled.replace(USER_DIRECTORY, ''), host) ||
     isUserHome(spelled, host) ||
     host.temps.has(spelled) ||
     (entry.mode & STICKY) !== 0
-  return shared ? 'shared' : undefined
+  return common ? 'common' : undefined
 }
 
 export const isProtectedPath = (path: string, entry: Facts, policy: Policy, host: Host): boolean =>

@@ -18,7 +18,7 @@ const CASES = {
     system: `/ /etc /etc/ /usr /usr/local /usr/local/bin /usr/local/lib64 /usr/src /var /var/lib /var/log /var/tmp /var/lib/private /home
       /opt /tmp /dev/shm /run /run/user /var/run/secrets /bin /bin/sh /lib64/x /usr/bin/env /usr/lib/x/y /usr/libexec/x /usr/share/doc
       /usr/include/a.h /boot/vmlinuz /proc/1 /sys/fs /nix/store/x /nix/var /etc/ssh /etc/ssl/certs /lost+found`,
-    shared: `/data /etc/acme /root /home/kim /var/home/kim /Users/kim /run/user/1000 /srv/people/kim /scratch/t /home/kim/.config
+    common: `/data /etc/acme /root /home/kim /var/home/kim /Users/kim /run/user/1000 /srv/people/kim /scratch/t /home/kim/.config
       /root/.local /root/.local/share /srv/people/kim/.cache /home/kim/Documents /home/kim/public_html`,
     none: `/var/lib/acme /var/log/acme /opt/acme /tmp/acme /data/acme /etc/acme/keys /home/kim/.acme /home/kim/.config/acme /usr/local/acme
       /srv/x/.config /srv/x/etc /srv/x/etc/y /home/kim/.config/acme/.cache /home/kim/.configs /srv/x/root /srv/home/kim /rootfs/x /libraries/x /ETC/x /usr/binary /scratch/t/x /run/user/1000/acme /private/etc`,
@@ -26,13 +26,13 @@ const CASES = {
   darwin: {
     system:
       '/ /private /private/etc /private/var/log /private/tmp /ETC /Users /Applications /Library/Caches /System/Library/x /opt/homebrew /System/Volumes/Data/Users /System/Volumes/Data',
-    shared:
+    common:
       '/Users/Kim /private/var/root /private/etc/hosts /Users/kim/Library /Users/kim/Library/Application␣Support /System/Volumes/Data/Users/kim',
     none: '/Users/kim/.acme /private/var/folders/x/T/acme /Users/kim/Library/Application␣Support/Acme /private/etcetera/x /x/private/etc /Library/Caches/acme',
   },
   win32: {
     system: String.raw`C:\ d:\ \\?\C:\ \\server\share\ \\?\UNC\server\share C:\Windows C:\WINDOWS\System32\x C:\Users C:\Program␣Files C:\Program␣Files␣(x86) C:\ProgramData`,
-    shared: String.raw`C:\Users\Kim C:\Users\Kim\AppData C:\Users\Kim\AppData\Roaming D:\data`,
+    common: String.raw`C:\Users\Kim C:\Users\Kim\AppData C:\Users\Kim\AppData\Roaming D:\data`,
     none: String.raw`C:\Users\Kim\.acme C:\ProgramData\acme C:\Windows\Temp\acme C:\Windows\ServiceProfiles\LocalService\.acme C:\Windows\System32\config\systemprofile\.acme \\server\share\a\b C:\usr\bin\x`,
   },
 }
@@ -47,14 +47,14 @@ for (const [platform, tiers] of Object.entries(CASES)) {
 
 test.each([
   ['/auth.json', undefined, false, undefined],
-  ['/auth.json', FILE, false, 'shared'],
+  ['/auth.json', FILE, false, 'common'],
   ['/usr/bin/new', undefined, false, 'system'],
   ['/data', DIRECTORY, true, undefined],
-  ['/.dockerenv', FILE, true, 'shared'],
-  ['/root', DIRECTORY, true, 'shared'],
-  ['/etc/passwd', FILE, true, 'shared'],
+  ['/.dockerenv', FILE, true, 'common'],
+  ['/root', DIRECTORY, true, 'common'],
+  ['/etc/passwd', FILE, true, 'common'],
   ['/var', DIRECTORY, true, 'system'],
-  ['/srv/drop', { ...DIRECTORY, mode: 0o41777 }, true, 'shared'],
+  ['/srv/drop', { ...DIRECTORY, mode: 0o41777 }, true, 'common'],
   ['/srv/f', { ...FILE, mode: 0o101644 }, false, undefined],
 ])('%s as %o with container %s', (path, entry, container, tier) =>
   expect(tierOf(path, entry, container, host('linux'))).toBe(tier),
