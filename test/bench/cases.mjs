@@ -484,7 +484,9 @@ for (const [label, layOut] of Object.entries(SOURCES)) {
 
   for (const fsync of label.includes('npm') ? [false, true] : [false]) {
     function transfer(root, ours, bare, peers) {
-      const reset = () => quietly('sh', '-ec', 'rm -rf "$1"; mkdir -m 700 "$1"; sync -f "$1"', 'sh', `${root}/to`)
+      // The last result is set aside, since on ext4 a removal can slow every flush for seconds afterwards.
+      const script = 'mkdir -p "$1"; mv "$1" "$1.$$"; mkdir -m 700 "$1"; sync -f "$1"'
+      const reset = () => quietly('sh', '-ec', script, 'sh', `${root}/to`)
       // No peer flushes, so a flushed run is set only against the bare program followed by a sync.
       const flushed = () => bare() ?? quietly('sync', '-f', root)
       return {
