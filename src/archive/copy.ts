@@ -41,12 +41,10 @@ function sinkInto(tree: StagedTree, meter: Meter): Sink {
       meter.count(1, 0)
     },
     *file(path, stat, fd, size) {
-      let missing = size
-      yield* tree.file(path, stat, function* (write) {
-        if (fd !== undefined) missing -= yield* copy(fd, meter.counting(write), size)
-      })
+      // An empty file is not opened, and nothing is read from it.
+      const copied = yield* tree.file(path, stat, (write) => copy(fd ?? -1, meter.counting(write), size))
       meter.count(1, 0)
-      return missing === 0
+      return copied === size
     },
   }
 }

@@ -6,7 +6,7 @@ import { asItIs, hasCode, PrivateFsError, relabel } from '../errors.js'
 import { actsForOwner, ownerCould } from '../policy/decide.js'
 import { databaseSign, isSqliteName, SIDECAR, saysNotADatabase } from '../state/databases.js'
 import * as sys from '../sys/fs.js'
-import { closer, ifThere, SAFE_FLAGS } from '../sys/io.js'
+import { type Closer, closer, ifThere, SAFE_FLAGS } from '../sys/io.js'
 import { child } from '../sys/platform.js'
 import { awaiting, type Task } from '../sys/task.js'
 import { quote } from '../text.js'
@@ -172,7 +172,7 @@ export class Reader {
   }
 
   /** Reading a database as a file would tear it. This gives nothing if the file is gone, or is no database after all. */
-  *#backUp({ real, at }: Member, mayBePlain: boolean): Task<ReturnType<typeof closer> | undefined> {
+  *#backUp({ real, at }: Member, mayBePlain: boolean): Task<Closer | undefined> {
     const { backupSqlite, scratch } = this.#job
     if (!backupSqlite) throw needsBackup(real)
     try {

@@ -8,7 +8,7 @@ import { decideMode, isExecutable, type Kind } from '../policy/mode.js'
 import { asManaged } from '../policy/policy.js'
 import type { Flusher } from '../sys/flusher.js'
 import * as sys from '../sys/fs.js'
-import { closer, closing, flushDirectory, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
+import { type Closer, closer, closing, flushDirectory, release, SAFE_FLAGS, writeAll } from '../sys/io.js'
 import { namesIn } from '../sys/list.js'
 import { Pace } from '../sys/loop.js'
 import type { Task } from '../sys/task.js'
@@ -52,7 +52,7 @@ export interface FileFacts {
   readonly mtimeMs: number
 }
 
-export type Fill = (write: (bytes: Uint8Array) => Task<void>) => Task<unknown>
+export type Fill<T> = (write: (bytes: Uint8Array) => Task<void>) => Task<T>
 
 /** The name of the tree's top in the closed directory. */
 export const TOP = 'top'
@@ -138,7 +138,8 @@ export class StagedTree implements Disposable {
     sys.unlink(at)
   }
 
-  *file(path: string, { mode, mtimeMs }: FileFacts, fill: Fill): Task<void> {
+  /** Returns what `fill` does. */
+  *file<T>(path: string, { mode, mtimeMs }: FileFacts, fill: Fill<T>): Task<T> {
     const req = requestFor(this.destination, path, 'file', isExecutable(mode))
     const place = this.#place(path)
     const create = () => sys.open(place.at, CREATE_NEW | SAFE_FLAGS, decideMode(req))
@@ -151,9 +152,10 @@ export class StagedTree implements Disposable {
       fd = create()
     }
     if (this.links.delete(path)) this.onRepeat?.(path)
+    let filled: T
     try {
       verifyMode(req, reconcileOpened(req, place, fd, 'created'))
-      yield* fill((bytes) => writeAll(fd, bytes))
+      filled = yield* fill((bytes) => writeAll(fd, bytes))
       sys.touchOpen(fd, place.at, mtimeMs)
     } catch (error) {
       release(fd)
@@ -161,10 +163,11 @@ export class StagedTree implements Disposable {
     }
     if (this.#flusher) yield* this.#flusher.add(closing(fd, true, () => undefined))
     else sys.close(fd)
+    return filled
   }
 
   /** Opens a file that is in the tree already, if there is one at this path. */
-  openFile(path: string): ReturnType<typeof closer> | undefined {
+  openFile(path: string): Closer | undefined {
     if (!this.directories.has(parentOf(path))) return undefined
     const { at } = this.#place(path)
     return sys.lstat(at)?.isFile() ? closer(sys.open(at, sys.O_RDONLY | SAFE_FLAGS)) : undefined

@@ -26,7 +26,7 @@ export interface ContentOptions {
 
 /** What a file is to hold. */
 export interface Content {
-  fill(file: PendingFile): Task<void>
+  fill(file: PendingFile): Task<unknown>
   /** Only for bytes: copies those that are not written yet, since the caller may reuse them once the call returns. */
   keep?(): void
   /** Only for a stream: lets go of it, whether or not it was read. */
@@ -59,17 +59,16 @@ function* pieces(data: Data, encoding: BufferEncoding | undefined): Generator<Ui
   }
 }
 
-/** Returns a function that appends to a file, within one `maxBytes` for all its calls. */
-function appender(path: string, { encoding, signal, maxBytes = Number.POSITIVE_INFINITY }: ContentOptions) {
-  let total = 0
-  return function* append(file: PendingFile, data: Data): Task<void> {
-    for (const bytes of pieces(data, encoding)) {
-      signal?.throwIfAborted()
-      total += bytes.length
-      if (total > maxBytes) throw tooLarge(path, maxBytes)
-      yield* file.write(bytes)
-    }
+/** Adds data to a file that holds `size` bytes, within `maxBytes`. Returns the new size. */
+function* append(path: string, file: PendingFile, data: Data, options: ContentOptions, size = 0): Task<number> {
+  const { encoding, signal, maxBytes = Number.POSITIVE_INFINITY } = options
+  for (const bytes of pieces(data, encoding)) {
+    signal?.throwIfAborted()
+    size += bytes.length
+    if (size > maxBytes) throw tooLarge(path, maxBytes)
+    yield* file.write(bytes)
   }
+  return size
 }
 
 const INLINE_PIECE = 1024 * 1024
@@ -78,34 +77,38 @@ const INLINE_PIECE = 1024 * 1024
  * Bytes must be out of the caller's hands when the call returns. Writing them takes no longer than copying them would,
  * so they are written inline until the file system proves slow, and only the rest is copied.
  */
-function borrowed(bytes: Uint8Array): Content {
-  let rest = bytes
-  /** The caller's bytes are no longer needed: they have been written, or `rest` is a copy. */
-  let kept = false
-  return {
-    *fill(file) {
-      while (!kept && rest.length > INLINE_PIECE) {
-        const pace = new Pace()
-        file.writeNow(rest.subarray(0, INLINE_PIECE))
-        rest = rest.subarray(INLINE_PIECE)
-        if (pace.due) yield* pace.rest()
-      }
-      if (kept) return yield* file.write(rest)
-      file.writeNow(rest)
-      kept = true
-    },
-    keep() {
-      if (!kept) rest = Buffer.from(rest)
-      kept = true
-    },
+class Borrowed implements Content {
+  #rest: Uint8Array
+  /** The caller's bytes are no longer needed: they have been written, or the rest is a copy. */
+  #kept = false
+
+  constructor(bytes: Uint8Array) {
+    this.#rest = bytes
+  }
+
+  *fill(file: PendingFile): Task<void> {
+    while (!this.#kept && this.#rest.length > INLINE_PIECE) {
+      const pace = new Pace()
+      file.writeNow(this.#rest.subarray(0, INLINE_PIECE))
+      this.#rest = this.#rest.subarray(INLINE_PIECE)
+      if (pace.due) yield* pace.rest()
+    }
+    if (this.#kept) return yield* file.write(this.#rest)
+    file.writeNow(this.#rest)
+    this.#kept = true
+  }
+
+  keep(): void {
+    if (!this.#kept) this.#rest = Buffer.from(this.#rest)
+    this.#kept = true
   }
 }
 
 export function fixedContent(path: string, data: Data, options: ContentOptions): Content {
   const checked = checkData(data)
-  if (typeof checked === 'string') return { fill: (file) => appender(path, options)(file, checked) }
+  if (typeof checked === 'string') return { fill: (file) => append(path, file, checked, options) }
   if (checked.byteLength > (options.maxBytes ?? checked.byteLength)) throw tooLarge(path, options.maxBytes as number)
-  return borrowed(viewOf(checked))
+  return new Borrowed(viewOf(checked))
 }
 
 /** The streams that can be read only once, and that we have taken. */
@@ -126,7 +129,6 @@ function readerOf(stream: DataStream): StreamReader {
 }
 
 function streamContent(path: string, stream: DataStream, options: ContentOptions): Content {
-  const append = appender(path, options)
   const reader = readerOf(stream)
   // Node discards the output of a child that exits while nobody reads it, so the first read is not left for our turn.
   let first: ReturnType<StreamReader['read']> | undefined = reader.read()
@@ -139,8 +141,9 @@ function streamContent(path: string, stream: DataStream, options: ContentOptions
   return {
     *fill(file) {
       const pace = new Pace()
+      let size = 0
       for (let chunk = yield* awaiting(next); !chunk.done; chunk = yield* awaiting(next)) {
-        yield* append(file, checkData(chunk.value))
+        size = yield* append(path, file, checkData(chunk.value), options, size)
         if (pace.due) yield* pace.rest()
       }
     },

@@ -75,16 +75,17 @@ function* writeAt(req: Request, place: Place, content: Content, options: Publish
   return outcome
 }
 
-function write(req: Request, content: Content, options: Publishing): Task<Outcome> {
-  return Turn.take(claimOf(req, content, options), function* (turn) {
-    const { grown = [] } = options
-    using place = yield* turn.enter(() => resolveWithParents(req, grown))
-    const outcome = yield* writeAt(req, place, content, options, turn)
-    // A flushed file is still lost in a power cut if the directories that lead to it are.
-    if (options.fsync !== false) for (const dir of grown) yield* flushDirectory(dir)
-    return outcome
-  })
+function* writeInTurn(req: Request, content: Content, options: Publishing, turn: Turn): Task<Outcome> {
+  const { grown = [] } = options
+  using place = yield* turn.enter(() => resolveWithParents(req, grown))
+  const outcome = yield* writeAt(req, place, content, options, turn)
+  // A flushed file is still lost in a power cut if the directories that lead to it are.
+  if (options.fsync !== false) for (const dir of grown) yield* flushDirectory(dir)
+  return outcome
 }
+
+const write = (req: Request, content: Content, options: Publishing): Task<Outcome> =>
+  Turn.take(claimOf(req, content, options), (turn) => writeInTurn(req, content, options, turn))
 
 export function publish(req: Request, content: Content, options: Publishing): Promise<Outcome> {
   const written = runAsync(write(req, content, options), req.path)

@@ -47,21 +47,22 @@ function writeInOne(path: string, fd: number, bytes: Uint8Array, sizeBefore: num
 }
 
 /** `take` gives the bytes. They are written inline, which takes no longer than copying them for the thread pool would. */
-function append(req: Request<AppendOptions>, take: () => Uint8Array): Task<Outcome> {
+function* appendInTurn(req: Request<AppendOptions>, take: () => Uint8Array, turn: Turn): Task<Outcome> {
   const { fsync = false } = req.options
-  return Turn.take({ role: 'change' }, function* (turn) {
-    const grown: string[] = []
-    const { file, stat, outcome, place } = yield* open(req, APPEND, DESCRIPTOR, turn, grown)
-    yield* closing(file, fsync, (): undefined => {
-      if (turn.superseded) return
-      const bytes = take()
-      writeInOne(req.path, file, bytes, stat.size)
-      turn.appended(bytes)
-    })
-    if (fsync && !place.stat) for (const dir of [place.dir.real, ...grown]) yield* flushDirectory(dir)
-    return outcome as Outcome
+  const grown: string[] = []
+  const { file, stat, outcome, place } = yield* open(req, APPEND, DESCRIPTOR, turn, grown)
+  yield* closing(file, fsync, (): undefined => {
+    if (turn.superseded) return
+    const bytes = take()
+    writeInOne(req.path, file, bytes, stat.size)
+    turn.appended(bytes)
   })
+  if (fsync && !place.stat) for (const dir of [place.dir.real, ...grown]) yield* flushDirectory(dir)
+  return outcome as Outcome
 }
+
+const append = (req: Request<AppendOptions>, take: () => Uint8Array): Task<Outcome> =>
+  Turn.take({ role: 'change' }, (turn) => appendInTurn(req, take, turn))
 
 export function appendSync(req: Request<AppendOptions>, data: Data): Outcome {
   const bytes = bytesOf(data, req.options.encoding)

@@ -38,10 +38,19 @@ export function release(fd: number | undefined): void {
 }
 
 /** Such a descriptor, for `using`. */
-export const closer = (fd: number): { readonly fd: number } & Disposable => ({
-  fd,
-  [Symbol.dispose]: () => release(fd),
-})
+export class Closer implements Disposable {
+  readonly fd: number
+
+  constructor(fd: number) {
+    this.fd = fd
+  }
+
+  [Symbol.dispose](): void {
+    release(this.fd)
+  }
+}
+
+export const closer = (fd: number): Closer => new Closer(fd)
 
 /** Removes a private file of ours. A failure must not hide the error, or undo the success, that led here. */
 export const discard = (path: string): void => void succeeds(() => sys.unlink(path))

@@ -1,5 +1,7 @@
 // Logic that has both a promise and a Sync form is a generator. It runs cheap calls itself and yields the slow ones,
 // which `runSync` makes on the spot and `runAsync` sends to the thread pool.
+//
+// On a hot path, a generator is never a closure: V8 gives each one a prototype of its own, which costs microseconds.
 
 import { relabel } from '../errors.js'
 
