@@ -61,9 +61,7 @@ function doubtOf(req: Request, stat: Stats, declared: Declared, recorded: readon
 function checkExcluded(dir: string, paths: readonly string[]): void {
   const missing = paths.find((path) => !sys.lstat(path))
   if (missing)
-    throw new Error(
-      `--exclude names ${quote(missing)}, which does not exist. Give it as a path from ${quote(dir)}, or pass --force.`,
-    )
+    throw new Error(`--exclude names ${quote(missing)}, which does not exist. Give it as a path from ${quote(dir)}.`)
 }
 
 function fixCommandFor({ path, policy }: Request, exclude: readonly string[], ending: string): string {
@@ -95,7 +93,7 @@ export async function audit(given: string | undefined, flags: AuditFlags): Promi
   const doubt = force ? undefined : doubtOf(root, stat, declared, recorded)
   const mustAsk = doubt !== undefined && !(doubt.exclude && exclude.length > 0)
   if (fix && mustAsk) throw new Error(doubt.text)
-  if (fix && !force) checkExcluded(dir, pathsOf(exclude))
+  if (fix) checkExcluded(dir, pathsOf(exclude))
   const hint = doubt?.exclude ? 'add --exclude for each shared path, or --force' : 'add --force if no group shares it'
   const ending = mustAsk ? `  # ${hint}` : force ? ' --force' : ''
   const fixCommand = fix || isProtected(req, real, stat) ? undefined : fixCommandFor(req, exclude, ending)

@@ -17,7 +17,7 @@ Options for audit:
   --app <name>       Use the app's policy (<NAME>_MANAGED and so on) and its home
   --fix              Narrow what is open. Without it nothing is changed
   --exclude <path>   Leave this path in dir alone. May be repeated
-  --force            With --fix: go ahead although dir looks shared or an --exclude is missing
+  --force            With --fix: go ahead although dir looks shared
   --strict           Also fail on findings that a closed directory shields
 
 Options for both:

@@ -64,10 +64,11 @@ needs('root')("--fix leaves a group's directory that is root's, unless --app mak
   expect(paths.map(modeOf)).toEqual([0o2770, 0o660])
 })
 
-test('--fix changes nothing if an --exclude is misspelt, unless it is forced', async () => {
+test('--fix changes nothing if an --exclude is misspelt, even if it is forced', async () => {
   const page = file('t/public/index.html')
-  const fix = ['audit', 't', '--fix', '--exclude', 'pubilc']
-  expect(await cli(fix)).toMatchObject({ status: 2, stderr: expect.stringMatching('pubilc, which does not exist') })
-  expect(modeOf(page)).toBe(0o644)
-  expect({ ...(await cli([...fix, '--force'])), mode: modeOf(page) }).toMatchObject({ status: 0, mode: 0o600 })
+  for (const force of [[], ['--force']]) {
+    const { status, stderr } = await cli(['audit', 't', '--fix', '--exclude', 'pubilc', ...force])
+    expect({ status, mode: modeOf(page) }).toEqual({ status: 2, mode: 0o644 })
+    expect(stderr).toMatch('pubilc, which does not exist')
+  }
 })
