@@ -6,7 +6,7 @@ import { ifAble } from '../sys/io.js'
 import { namesIn } from '../sys/list.js'
 import { callerUid, fold, lazy } from '../sys/platform.js'
 import { lineageOf, literals, matchesName, PathSet, patterns } from '../tree/patterns.js'
-import { innerNames, joinNames, literalNames, pathInside, selectShared } from '../tree/select.js'
+import { innerNames, joinNames, literalNames, pathInside, refuseBraces, selectShared } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 
 /** The names that an app declares, each a path inside its home. Those without a pattern may be symbolic links. */
@@ -54,6 +54,7 @@ export class Names {
     const dirs = literalNames(dir, 'dirs', declarations.dirs)
     const files = literalNames(dir, 'files', declarations.files)
     const secrets = innerNames(dir, 'secrets', declarations.secrets)
+    refuseBraces('secrets', secrets)
     const isBare = (i: number) => !/[/\\]./.test(declarations.secrets?.[i] ?? '')
     const anywhere = secrets.filter((_, i) => isBare(i))
     this.#dir = dir

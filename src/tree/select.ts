@@ -50,15 +50,15 @@ export function innerName(dir: string, name: string): string {
   throw invalidPath(name, `is ${quote(dir)} itself. Use a name inside it.`)
 }
 
-const BRACE_LIST = /\{[^{},]*,[^{}]*\}/
-
 /** Each may be a pattern. */
 export function innerNames(dir: string, option: string, names: readonly string[] = []): string[] {
   if (!Array.isArray(names)) throw invalidArgument(option, names, 'an array of names')
-  const tidy = names.map((name) => innerName(dir, name))
-  const list = patterns(tidy).find((pattern) => BRACE_LIST.test(pattern))
+  return names.map((name) => innerName(dir, name))
+}
+
+export function refuseBraces(option: string, names: readonly string[]): void {
+  const list = names.find((name) => /\{[^{},]*,[^{}]*\}/.test(name))
   if (list) throw invalidPath(list, `in ${option} would match nothing: braces are not expanded. Give each on its own.`)
-  return tidy
 }
 
 export function literalNames(dir: string, option: string, names?: readonly string[]): string[] {
@@ -73,7 +73,12 @@ export function literalNames(dir: string, option: string, names?: readonly strin
 export type Selected = Pick<PathSet, 'names' | 'has' | 'namesBelow' | 'leadsTo'>
 
 export function select(dir: string, option: string, selection: Selection | undefined): Selected {
-  if (typeof selection !== 'function') return new PathSet(innerNames(dir, option, selection))
+  if (typeof selection !== 'function') {
+    const names = innerNames(dir, option, selection)
+    // A name without a wildcard may come from a listing, and is taken as it is.
+    refuseBraces(option, patterns(names))
+    return new PathSet(names)
+  }
   function has(relative: string): boolean {
     const answer: unknown = (selection as (relative: string) => boolean)(relative)
     // A promise is always truthy, so it would select everything.

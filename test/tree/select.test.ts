@@ -17,10 +17,13 @@ test('exclude takes paths as people type them, or a predicate', async () => {
   expect(await failure(() => auditTree(at('t/a/bc')))).toMatchObject({ code: 'ERR_WRONG_TYPE' })
 })
 
-test("a pattern with a shell's list in braces is refused, and a name with one is only a name", async () => {
+test("a shell's list in braces is refused in a pattern or a secret, and is otherwise only a name", async () => {
   const [odd, plain] = [file('t/{a,b}.key'), file('t/a.key')]
-  const braces = ['*.{pem,key}']
-  for (const call of [() => auditTree(at('t'), { exclude: braces }), () => openHome({ app: 'acme', secrets: braces })])
+  const calls = [
+    () => auditTree(at('t'), { exclude: ['*.{pem,key}'] }),
+    ...['*.{pem,key}', '{auth,token}.json'].map((secret) => () => openHome({ app: 'acme', secrets: [secret] })),
+  ]
+  for (const call of calls)
     expect(await failure(call)).toMatchObject({ code: 'ERR_INVALID_PATH', message: expect.stringMatching('braces') })
   const paths = (await auditTree(at('t'), { exclude: ['{a,b}.key'] })).findings.map(({ path }) => path)
   expect({ odd: paths.includes(odd), plain: paths.includes(plain) }).toEqual({ odd: false, plain: true })
