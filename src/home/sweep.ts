@@ -7,22 +7,20 @@ import * as sys from '../sys/fs.js'
 import { ifAble, peek } from '../sys/io.js'
 import { paths } from '../sys/platform.js'
 import type { Task } from '../sys/task.js'
-import { parentOf } from '../tree/patterns.js'
 import { pathInside } from '../tree/select.js'
 import { pathOf } from '../tree/walk.js'
 import type { Names } from './names.js'
 
-/** Where files were written with `secret: true`. A damaged list is left for an export to report. */
-function listedDirectories({ path, policy }: Request): string[] {
-  const listed = [...(ifAble(() => new SecretList(path, policy).changedNames()) ?? [])]
-  const dirs = [...new Set(listed.map(parentOf))].map((relative) => paths.resolve(path, relative))
-  return dirs.filter((dir) => pathInside(path, dir))
+/** The names that were written with `secret: true`. A damaged list is left for an export to report. */
+function listedSecrets({ path, policy }: Request): string[] {
+  const listed = [...(ifAble(() => new SecretList(path, policy).knownNames()) ?? [])]
+  return listed.flatMap((name) => pathInside(path, paths.resolve(path, name)) || [])
 }
 
 /** Sweeps the home's top level, and wherever else a killed write could have left a copy of a secret. */
 export function* sweepHome(home: Request, names: Names): Task<void> {
-  const dirs = new Set([home.path, ...listedDirectories(home)])
-  for (const relative of [...names.secrets, ...names.matches()]) {
+  const dirs = new Set([home.path])
+  for (const relative of [...names.secrets, ...names.matches(), ...listedSecrets(home)]) {
     const path = pathOf(home.path, { relative })
     const stat = peek(path)
     if (stat?.isDirectory()) dirs.add(path)

@@ -54,6 +54,12 @@ export class SecretList {
     return true
   }
 
+  /** The names on the lines that can be understood. */
+  knownNames(): ReadonlySet<string> {
+    this.#refresh()
+    return this.#names
+  }
+
   /** The names, unless they are as they were at the last call. A list that can't be read is an error. */
   changedNames(): ReadonlySet<string> | undefined {
     const changed = this.#refresh()

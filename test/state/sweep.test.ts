@@ -164,19 +164,23 @@ needs('root')(
 )
 
 test('startup also sweeps where a file was written with secret: true', async () => {
-  const options = { app: 'acme', dir: at('h') }
+  const options = { ...install(), secrets: [], files: ['linked.json'] }
   async function stall({ pfs }, options) {
     const home = await pfs.openHome(options)
-    await new Promise((stalled) => {
-      async function* token() {
-        yield ['hunter', 2].join('')
-        await new Promise(() => stalled())
-      }
-      void home.writeFile('keys/api.json', token(), { secret: true })
-    })
+    await home.createDir('vault', { secret: true })
+    for (const name of ['keys/api.json', 'linked.json', 'vault/token']) {
+      await new Promise((stalled) => {
+        async function* token() {
+          yield ['hunter', 2].join('')
+          await new Promise(() => stalled())
+        }
+        void home.writeFile(name, token(), { secret: name !== 'vault/token' })
+      })
+    }
   }
   await (await staying(ROOT, stall, options)).kill()
-  expect(copies()).toHaveLength(1)
+  expect(copies()).toHaveLength(3)
+  fs.appendFileSync(at('h/.private-fs-secrets'), '{"vers')
   await pfs.openHome(options)
   expect(copies()).toEqual([])
 })
