@@ -79,7 +79,7 @@ export function bind(dir: string, { policy, source }: HomePolicy, names: Names, 
       const options = readOptions(given, own())
       const relative = innerName(dir, name)
       if (use !== 'read' && names.isShared(relative)) {
-        const fix = `Use ${kind === 'dir' ? 'fs.mkdir' : 'writeSharedFile'}(home.path(name)).`
+        const fix = 'Give home.path(name) to writeSharedFile, or else to node:fs or your driver.'
         throw invalidPath(name, `is declared shared, and this call would make it private. ${fix}`)
       }
       options.policy = policy

@@ -52,7 +52,7 @@ test('under a home mode, open entries directly in the home are findings, and sha
     message: expect.stringMatching('writeSharedFile'),
   })
   expect(await failure(() => home.createDir('www/public/img'))).toMatchObject({
-    message: expect.stringMatching('fs.mkdir'),
+    message: expect.stringMatching('node:fs'),
   })
   expect(await home.readFile('www/public/index.html', { encoding: 'utf8' })).toBe('old')
 })
