@@ -154,12 +154,50 @@ describe('called directly', () => {
     "a closed directory is the caller's choice only if the link lies under it",
     [
       ['inside', 'closed/l', 'allowed'],
+      ['deeper inside', 'closed/sub/l', 'allowed'],
       ['beside it, under a longer name', 'closed-not/l', 'ERR_SYMLINK'],
     ],
     (name, expected) => {
       dir('closed', 0o700)
       const path = link(name, file('closed/f', 0o600, ALICE))
       expect(judge(check.checkEntry, ask(path, { owner }), 'read')).toBe(expected)
+    },
+  )
+
+  table(
+    "root passes a closed directory only by its own steady link to the owner's directory",
+    [
+      ["as systemd's", 0, () => dir('closed/d', 0o700, 1000), 'allowed'],
+      [
+        'also with another account above the target',
+        0,
+        () => dir('closed/b', 0o700, 1001) && dir('closed/b/d', 0o700, 1000),
+        'allowed',
+      ],
+      ['not by a link that the owner could move', 1000, () => dir('closed/d', 0o700, 1000), 'ERR_SYMLINK'],
+      ["not to root's directory", 0, () => dir('closed/d', 0o755), 'ERR_SYMLINK'],
+      ['not to a file', 0, () => file('closed/f', 0o600, ALICE), 'ERR_SYMLINK'],
+    ],
+    (holder, make, expected) => {
+      dir('closed', 0o700)
+      dir('links', 0o755, holder)
+      const path = link('links/l', make())
+      const kind = fs.statSync(path).isFile() ? 'file' : 'dir'
+      expect(judge(check.checkEntry, ask(path, { owner, kind }), 'read')).toBe(expected)
+    },
+  )
+
+  table(
+    'a file whose neighbours matter stays out of a directory that anyone can write',
+    [
+      ['a sticky one', 0o1777, {}, 'ERR_UNSAFE_ANCESTOR'],
+      ["but not a group's", 0o775, {}, 'allowed'],
+      ['nor one that is missing', undefined, {}, 'allowed'],
+      ['nor under a carve-out', 0o777, { container: true }, 'allowed'],
+    ],
+    (mode, options, expected) => {
+      const [req, stat] = [ask(at('d/f'), options), mode && fs.statSync(dir('d', mode))]
+      expect(verdict(() => check.refuseWorldWritable(req, at('d'), stat, 'plant a file'))).toBe(expected)
     },
   )
 

@@ -192,3 +192,13 @@ test.each([
   const common = { ...rule('dir', options), commonIn: entry(mode, 1001, 60) }
   expect(decide.decideCreated(common, entry(0o700, 0))).toEqual(plan)
 })
+
+test.each([
+  [true, true, 0o440, true],
+  [true, true, 0o400, true],
+  [true, true, 0o444, false],
+  [true, false, 0o440, false],
+  [false, true, 0o440, false],
+])("a delivered entry is a secret (%s), root's (%s) and closed to others (%o)", (secret, isRoots, mode, expected) => {
+  expect(decide.looksDelivered(rule('file', { secret }), entry(mode, 0), isRoots)).toBe(expected)
+})

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
-import { declare, declareOwner, describePolicy } from '../../src/policy/describe.ts'
+import { declare, declareOwner, describePolicy, whyLeft } from '../../src/policy/describe.ts'
 import { resolvePolicy } from '../../src/policy/policy.ts'
+import { entry, rule } from './rules.ts'
 
 const policy = (options) => resolvePolicy({ env: {}, ...options })
 
@@ -22,4 +23,15 @@ test.each([
   [{ owner: { gid: 0 } }, 'default, for :0'],
 ])('a description lists what is in force: %o', (options, words) => {
   expect(describePolicy(policy(options))).toBe(words)
+})
+
+test.each([
+  [{}, entry(0o644), undefined],
+  [{ managed: true }, entry(0o660), undefined],
+  [{ managed: true }, entry(0o664), 'left because the policy is managed'],
+  [{ container: true }, entry(0o644), 'left because the policy is container'],
+  [{ skipChmod: true }, entry(0o644), 'left because the policy is skip chmod'],
+  [{}, entry(0o644, 1001), 'left because it belongs to uid 1001'],
+])('a report says why a repair leaves an entry open: %o %o', (options, stat, reason) => {
+  expect(whyLeft(rule('file', options), stat)).toBe(reason)
 })

@@ -1,10 +1,12 @@
 import { expect, test } from 'vitest'
 import {
   admittedBits,
+  besideShares,
   decideMode,
   excessBits,
   followsUmask,
   isExcused,
+  isExecutable,
   strictMode,
   withoutWidening,
 } from '../../src/policy/mode.ts'
@@ -153,4 +155,31 @@ test.each([
   [{ managed, secret }, 0o700],
 ])('a new program under %o may be run by whoever may read it', (options, mode) => {
   expect(decideMode({ ...rule('file', options), executable: true })).toBe(mode)
+})
+
+test.each([
+  [{ homeMode: 0o751 }, undefined, 0o750],
+  [{ homeMode: 0o751 }, 0o751, 0o750],
+  [{ homeMode: 0o751 }, 0o775, 0o700],
+  [{ managed: true }, undefined, 0o777],
+])('a directory beside a share keeps the group of the home mode, and no other account: %o %o', (options, old, mode) => {
+  expect(decideMode(rule('besideShare', options), old)).toBe(mode)
+  if (old === undefined) expect(besideShares(rule('dir', options).policy)).toMatchObject({ ...options, dirMode: mode })
+})
+
+test.each([
+  [{ managed: true }, 0o2770, 0o640],
+  [{ managed: true }, 0o2700, 0o600],
+  [{ homeMode: 0o750 }, 0o750, 0o600],
+])('a record is open only to a group that shares its home: %o %o', (options, home, mode) => {
+  expect(decideMode({ ...rule('record', options), commonIn: { mode: home } })).toBe(mode)
+})
+
+test("a container's new database is private under a home mode", () => {
+  const modes = [undefined, 0o701].map((homeMode) => decideMode(rule('database', { container: true, homeMode })))
+  expect(modes).toEqual([0o664, 0o600])
+})
+
+test('a file is a program if its owner may run it', () => {
+  expect([0o700, 0o611].map(isExecutable)).toEqual([true, false])
 })
