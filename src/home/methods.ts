@@ -47,7 +47,7 @@ import {
   writeJson,
 } from '../state/json.js'
 import { LOCK_OPTIONS, lockAsync } from '../state/lock.js'
-import { SecretList } from '../state/secret-list.js'
+import type { SecretList } from '../state/secret-list.js'
 import { makeTempDir, tempPath } from '../state/temp-dir.js'
 import { type Change, UPDATE_OPTIONS, type UpdateOptions, updateAsync } from '../state/update.js'
 import { promised } from '../sys/loop.js'
@@ -68,9 +68,14 @@ const CACHE = 'cache'
 /** A home's method takes its function's options, less the policy, which is the home's. */
 const unbound = <T extends Pick<Options, 'policy'>>(schema: Schema<T>) => without(schema, 'policy') as Schema<T>
 
-export function bind(dir: string, { policy, source }: HomePolicy, names: Names, findings: Finding[]): Home {
+export function bind(
+  dir: string,
+  { policy, source }: HomePolicy,
+  names: Names,
+  secretList: SecretList,
+  findings: Finding[],
+): Home {
   const at = (relative: string) => pathOf(dir, { relative })
-  const secretList = new SecretList(dir, policy)
 
   /** Makes the requests of one method, with what was declared about each name. */
   function requests<T extends Options>(schema: Schema<T>, kind: Kind, use: 'read' | 'write' | 'lock') {

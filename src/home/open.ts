@@ -1,6 +1,7 @@
 import { request } from '../core/index.js'
 import { CALLBACK, PARSED, readOptions, type Schema } from '../options.js'
 import { appName, POLICY_OPTIONS, policyFrom, readDeclared } from '../policy/policy.js'
+import { SecretList } from '../state/secret-list.js'
 import { promised } from '../sys/loop.js'
 import { runAsync, runSync, type Task, tolerating } from '../sys/task.js'
 import type { Finding } from '../tree/findings.js'
@@ -43,10 +44,11 @@ function* open(given: HomeOptions): Task<Home> {
   const home = request(dir, 'home', { policy: settled.policy, followSymlinks: true })
   const findings = startUp(home, names, settled.record ? undefined : declared)
   findings.push(...(yield* keepRecord(home, settled, names.shared)))
-  yield* tolerating(sweepHome(home, names))
+  const secretList = new SecretList(dir, settled.policy)
+  yield* tolerating(sweepHome(home, names, secretList))
   if (options.onFinding) for (const finding of findings) options.onFinding(finding)
   else if (findings.length > 0) warn(findings)
-  return bind(dir, settled, names, findings)
+  return bind(dir, settled, names, secretList, findings)
 }
 
 /** The synchronous form of `openHome`. */
