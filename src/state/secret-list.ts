@@ -15,6 +15,8 @@ export const SECRET_LIST = '.private-fs-secrets'
 const VERSION = 1
 
 function nameIn(line: string): string | undefined {
+  // Every second line is blank, and a parse that throws takes far longer than one that succeeds.
+  if (line === '') return undefined
   const { version, name } = ifAble(() => JSON.parse(line)) ?? {}
   return version === VERSION && typeof name === 'string' ? name : undefined
 }
