@@ -10,14 +10,17 @@ function decode(field: string): string {
 }
 
 /** Each line's fields, of which the 5th is the mount point and the 6th its options. There are none without /proc. */
-const mountTable = (): string[][] =>
+export const mountTable = (): string[][] =>
   readSystemFile('/proc/self/mountinfo', 'latin1')
     .split('\n')
     .flatMap((line) => (line ? [line.split(' ')] : []))
 
 /** Returns a test for whether an entry below `root`, a real path, is a mount point. */
-export function mountTest(root: string, rootStat: Stats): (relative: string, stat: Stats) => boolean {
-  const table = mountTable()
+export function mountTest(
+  root: string,
+  rootStat: Stats,
+  table = mountTable(),
+): (relative: string, stat: Stats) => boolean {
   // A bind mount has the device number of its source, so the number is only the second choice.
   if (table.length === 0) return (_, stat) => stat.dev !== rootStat.dev && stat.isDirectory()
   const prefix = child(root, '')
@@ -30,9 +33,9 @@ export function mountTest(root: string, rootStat: Stats): (relative: string, sta
 }
 
 /** The fields of the mount on which a real path lies. */
-function mountOf(real: string): string[] {
+function mountOf(real: string, table: string[][]): string[] {
   let nearest = { length: -1, fields: [] as string[] }
-  for (const fields of mountTable()) {
+  for (const fields of table) {
     const point = child(decode(fields[4] ?? ''), '')
     if (child(real, '').startsWith(point) && point.length >= nearest.length) nearest = { length: point.length, fields }
   }
@@ -41,11 +44,12 @@ function mountOf(real: string): string[] {
 
 /** Whether a real path lies on a read-only mount. */
 export function isReadOnly(real: string): boolean {
-  const fields = mountOf(real)
+  const fields = mountOf(real, mountTable())
   return `${fields[5]},${fields.at(-1)}`.split(',').includes('ro')
 }
 
 const UNIFORM = ['btrfs', 'ext4', 'f2fs', 'overlay', 'tmpfs', 'xfs', 'zfs']
 
 /** Whether the mount is known to treat all its files alike. One through FUSE or a network may join several file systems. */
-export const isUniform = (real: string): boolean => UNIFORM.includes(mountOf(real).at(-3) ?? '')
+export const isUniform = (real: string, table: string[][]): boolean =>
+  UNIFORM.includes(mountOf(real, table).at(-3) ?? '')

@@ -25,9 +25,9 @@ import { sweepEntry } from '../state/sweep.js'
 import * as sys from '../sys/fs.js'
 import { peek } from '../sys/io.js'
 import { promised } from '../sys/loop.js'
-import { isUniform, mountTest } from '../sys/mounts.js'
+import { isUniform, mountTable, mountTest } from '../sys/mounts.js'
 import { canPin } from '../sys/pin.js'
-import { isWindows, lazy } from '../sys/platform.js'
+import { isWindows } from '../sys/platform.js'
 import { runAsync, type Task } from '../sys/task.js'
 import { inside, OUTSIDE, type Reach } from './exposure.js'
 import { type Issue, judge, type Standing, unseen } from './findings.js'
@@ -98,7 +98,7 @@ class Scan implements Visitor {
   readonly #excluded: Selected
   readonly #isMount: (relative: string, stat: Stats) => boolean
   readonly #isSystemTree: boolean
-  readonly #isUniform = lazy(() => isUniform(this.#real))
+  readonly #isUniform: boolean
   readonly #levels: Level[] = [{ secret: false, guarded: false, loose: false }]
 
   constructor(root: Request, real: string, stat: Stats, options: TreeOptions, job: Job) {
@@ -109,7 +109,9 @@ class Scan implements Visitor {
     this.#job = job
     this.#onProgress = options.onProgress
     this.#excluded = select(root.path, 'exclude', options.exclude)
-    this.#isMount = mountTest(real, stat)
+    const mounts = mountTable()
+    this.#isMount = mountTest(real, stat, mounts)
+    this.#isUniform = job.repair && isUniform(real, mounts)
     this.#isSystemTree = isSystem(root, real)
   }
 
@@ -217,7 +219,7 @@ class Scan implements Visitor {
       if (!done) return undefined
       const { stat, plan, denial } = done
       entry.stat = stat
-      if (level && stat.isFile() && this.#isUniform()) level.proof = { before, stat }
+      if (level && stat.isFile() && this.#isUniform) level.proof = { before, stat }
       if (differs(before, stat)) {
         this.tally.changed++
         this.#job.onChange?.(req.path, before, stat)
