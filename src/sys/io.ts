@@ -20,7 +20,14 @@ export function ifAble<T>(call: () => T): T | undefined {
 }
 
 /** Whether such a call returned. */
-export const succeeds = (call: () => void): boolean => ifAble(() => [call()]) !== undefined
+export function succeeds(call: () => void): boolean {
+  try {
+    call()
+    return true
+  } catch {
+    return false
+  }
+}
 
 /** Gives nothing if the entry has gone, or become something else, since it was seen. */
 export function ifThere<T>(call: () => T): T | undefined {

@@ -150,9 +150,11 @@ class Scan implements Visitor {
     const guarded = level.guarded || standing !== undefined
     const loose = level.loose || (!canPin() && entry.depth > 0 && !holdsStill(userOf(req), entry.stat, entry.dir.stat))
     const attempt = standing ? NO_NOTE : guarded ? GUARDED : this.#repair(req, entry, level, loose)
-    // It has gone, and whatever has its name by now has not been judged.
-    entry.enter &&= attempt !== undefined
-    if (!attempt) return
+    if (!attempt) {
+      // It has gone, and whatever has its name by now has not been judged.
+      entry.enter = false
+      return
+    }
     this.#add(judge(req, entry, reach, { standing, note: attempt.note }))
     entry.enter &&= !this.#job.onlyTowardsShares || entry.depth === 0 || req.kind === 'parentOfShare'
     if (entry.enter)
